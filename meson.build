@@ -16,7 +16,7 @@ python = import('python').find_installation()
 threads = dependency('threads')
 dl = cpp.find_library('dl')
 
-search = run_command(python, 'tools/find_cuda_headers.py', get_option('cuda_include'), check: false)
+search = run_command(python, 'tools/find_cuda_headers.py', get_option('driver_headers'), check: false)
 if search.returncode() != 0
   error(search.stderr().strip())
 endif

@@ -35,7 +35,7 @@ def main(chosen: str = "") -> None:
             return
     sys.exit(
         f"found no cuda.h of CUDA 13.0 or later{f' in {chosen}' if chosen else ''}. "
-        "Run `pip install nvidia-cuda-runtime` beside Meson, or pass -Dcuda_include=FOLDER. "
+        "Run `pip install nvidia-cuda-runtime` beside Meson, or pass -Ddriver_headers=FOLDER. "
         "The library built from it also guards older drivers."
     )
 

@@ -1,0 +1,28 @@
+// A call stack with its frames named.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace guard {
+
+struct Frame {
+  enum class Language : uint8_t { native, python };
+
+  Language language = Language::native;
+  std::string path;          // the source file or the binary module
+  std::string package_path;  // `path` from its top package on: the same wherever it is installed
+  std::string function;      // empty where a native module has no symbol for it
+  uint64_t position = 0;     // the line, or the offset in the module
+
+  [[nodiscard]] bool is_python() const { return language == Language::python; }
+};
+
+// Innermost first.
+struct Stack {
+  std::vector<Frame> python;
+  std::vector<Frame> native;
+};
+
+}  // namespace guard

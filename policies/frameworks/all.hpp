@@ -1,0 +1,20 @@
+#pragma once
+
+#include <array>
+
+#include "policies/frameworks/cuda_python.hpp"
+#include "policies/frameworks/cupy.hpp"
+#include "policies/frameworks/jax.hpp"
+#include "policies/frameworks/numba.hpp"
+#include "policies/frameworks/numpy.hpp"
+#include "policies/frameworks/nvidia_libraries.hpp"
+#include "policies/frameworks/pytorch.hpp"
+#include "policies/frameworks/tensorflow.hpp"
+
+namespace guard::frameworks {
+
+// A frame belongs to the first that claims it: PyTorch's package may hold NVIDIA's libraries.
+inline constexpr std::array all = {&nvidia_libraries, &cuda_python, &numba, &pytorch, &cupy, &jax,
+                                   &tensorflow,       &numpy};
+
+}  // namespace guard::frameworks

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "policies/frameworks/framework.hpp"
+
+namespace guard::frameworks {
+
+inline constexpr Framework jax{
+    .name = "XLA",
+    .copies = Copies::fatal_to_fail,
+    .packages = "jax/* jaxlib/* jax_plugins/* jax_cuda* torch_xla/*",
+    .libraries =
+        "xla_cuda_plugin* xla_extension* libxla* libjax_common* pjrt_c_api* libpjrt* _XLAC*",
+};
+
+}  // namespace guard::frameworks

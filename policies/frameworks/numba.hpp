@@ -1,0 +1,17 @@
+#pragma once
+
+#include "policies/frameworks/framework.hpp"
+
+namespace guard::frameworks {
+
+inline constexpr Framework numba{
+    .name = "Numba",
+    .copies = Copies::classified,
+    .packages = "numba/* numba_cuda/* _numba_cuda_redirector.py",
+    .explicit_calls = "to_device copy_to_host copy_to_device",
+    .decorators = "_require_cuda_context",
+    .upload_fix = "upload it explicitly (cuda.to_device()), and pass the device array",
+    .download_fix = "fetch it explicitly (.copy_to_host()), or keep the value on the device",
+};
+
+}  // namespace guard::frameworks

@@ -1,0 +1,53 @@
+// The decisions: `screen` needs no stack, and `judge` has the last word.
+#pragma once
+
+#include "policies/operation.hpp"
+#include "policies/settings.hpp"
+#include "policies/site.hpp"
+#include "policies/suppressions.hpp"
+
+namespace guard {
+
+// A thread's open scopes, taken together.
+struct Scope {
+  DirectedLevels levels;
+  bool is_explicit = false;
+};
+
+// From mildest to strictest. All but `allow` are the log's `action`.
+enum class Verdict : uint8_t { allow, logged, deferred, would_refuse, refused };
+inline constexpr std::string_view verdict_words = "allow logged deferred would_refuse refused";
+
+constexpr bool is_violation(Verdict verdict) { return verdict >= Verdict::would_refuse; }
+
+constexpr Verdict judge(TransferLevel level, Intent intent) {
+  const bool implicit = intent == Intent::implicit;
+  switch (level) {
+    case TransferLevel::allow: return Verdict::allow;
+    case TransferLevel::log: return implicit ? Verdict::logged : Verdict::allow;
+    case TransferLevel::disallow: return implicit ? Verdict::refused : Verdict::allow;
+    case TransferLevel::log_explicit: return Verdict::logged;
+    case TransferLevel::disallow_explicit: break;
+  }
+  return intent == Intent::internal ? Verdict::logged : Verdict::refused;
+}
+
+TransferLevel transfer_level(const Settings& settings, const Scope& scope, Direction direction);
+
+// The strictest verdict that any stack could bring. `allow` means that none is needed.
+Verdict screen(const Settings& settings, const Scope& scope, const Operation& operation);
+
+struct Ruling {
+  Verdict verdict = Verdict::allow;
+  Origin origin;
+  bool spared = false;  // the level refuses it, but its framework's copies are only logged
+};
+
+Ruling judge(const Settings& settings, const Scope& scope, const Operation& operation,
+             Origin origin, KindSet suppressed);
+
+// The setting or scope behind a verdict: "GUARD_TRANSFER=disallow".
+std::string deciding_setting(const Settings& settings, const Scope& scope,
+                             const Operation& operation);
+
+}  // namespace guard

@@ -1,0 +1,51 @@
+// What a hook hands on: one thing that a program asked of the driver.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace guard {
+
+enum class Kind : uint8_t {
+  init,
+  context,
+  device,
+  memory,
+  prealloc,
+  transfer,
+  sync,
+  storm,
+  budget,
+  fork,
+  late_visibility
+};
+inline constexpr std::string_view kind_words =
+    "init context device memory prealloc transfer sync storm budget fork late_visibility";
+
+enum class Direction : uint8_t { host_to_device, device_to_device, device_to_host };
+inline constexpr std::string_view direction_words =
+    "host_to_device device_to_device device_to_host";
+inline constexpr std::array directions = {Direction::host_to_device, Direction::device_to_device,
+                                          Direction::device_to_host};
+
+inline constexpr int no_device = -1;
+
+struct Operation {
+  Kind kind;
+  std::string_view api;
+  int device = no_device;
+  uint64_t bytes = 0;
+
+  // For a transfer.
+  Direction direction = Direction::host_to_device;
+
+  // For an allocation that would pass the limit.
+  uint64_t held = 0;
+  uint64_t limit = 0;
+
+  // For a context that cannot wait: why not.
+  std::string_view needed_because = {};
+};
+
+}  // namespace guard

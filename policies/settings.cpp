@@ -1,0 +1,118 @@
+#include "policies/settings.hpp"
+
+#include "policies/words.hpp"
+
+namespace guard {
+namespace {
+
+constexpr std::string_view names =
+#define GUARD_SETTING(variable, ...) #variable " "
+#define GUARD_CHOICE GUARD_SETTING
+#include "policies/settings.def"
+    ;
+
+// Names kept for policies that this version lacks. Nobody should believe that they guard.
+constexpr std::string_view reserved_names =
+    "GUARD_DEVICES GUARD_MEMORY_GROUP GUARD_PREALLOC_LIMIT GUARD_SYNC GUARD_STORM "
+    "GUARD_STORM_THRESHOLD GUARD_BUDGET GUARD_LOG_INTERVAL";
+
+constexpr std::string_view logged_in_audit = "GUARD_INIT GUARD_CONTEXT GUARD_TRANSFER";
+
+template <typename Enum>
+Outcome read_word(std::string_view text, std::string_view words, Enum& value) {
+  size_t position = 0;
+  Outcome mistake = guard::read_word(text, words, position);
+  if (!mistake) value = static_cast<Enum>(position);
+  return mistake;
+}
+
+template <typename Enum>
+Outcome read_word(std::string_view text, std::string_view words, std::optional<Enum>& value) {
+  Enum word{};
+  Outcome mistake = read_word(text, words, word);
+  if (!mistake) value = word;
+  return mistake;
+}
+
+Outcome read_setting(std::string_view name, std::string_view text, Settings& settings) {
+#define GUARD_SETTING(variable, field, type, ...) \
+  if (name == #variable) return read_##type(text, settings.field);
+#define GUARD_CHOICE(variable, field, words, ...) \
+  if (name == #variable) return read_word(text, words, settings.field);
+#include "policies/settings.def"
+  return {};
+}
+
+std::string_view value_in(const Variables& environment, std::string_view name) {
+  const auto found = environment.find(name);
+  return found == environment.end() ? std::string_view() : unwrap(found->second);
+}
+
+std::optional<std::string> explain_unknown(const std::string& name) {
+  if (listed(reserved_names, name)) return name + " has no effect: this version lacks that policy";
+  std::string_view likely = closest(names, name);
+  for (const std::string_view known : split(names)) {
+    // A name cut short, such as GUARD_MEMORY, or drawn out, such as GUARD_LOG_FILE.
+    const bool related =
+        known.starts_with(name + "_") || name.starts_with(std::string(known) + "_");
+    if (likely.empty() && related) likely = known;
+  }
+  if (likely.empty()) return std::nullopt;
+  return name + " is not a setting and has no effect; did you mean " + std::string(likely) + "?";
+}
+
+}  // namespace
+
+Reading read_settings(const Variables& environment) {
+  Reading reading;
+  Settings& settings = reading.settings;
+  for (const auto& [name, typed] : environment) {
+    const std::string text(unwrap(typed));
+    if (text.empty()) continue;
+    if (!listed(names, name)) {
+      if (auto warning = explain_unknown(name)) reading.warnings.push_back(*warning);
+    } else if (const Outcome mistake = read_setting(name, text, settings)) {
+      std::string& error = reading.errors.emplace_back(name);
+      error += "=" + text + " cannot be used: " + mistake->cause + "; " + mistake->fix;
+    } else {
+      settings.given[name] = text;
+    }
+  }
+  if (settings.mode == Mode::audit) {
+    for (const std::string_view name : split(logged_in_audit)) {
+      if (!settings.given.contains(name)) read_setting(name, "log", settings);
+    }
+  }
+  return reading;
+}
+
+std::vector<SettingDescription> describe_settings() {
+  return {
+#define GUARD_SETTING(variable, field, type, fallback, help) {#variable, #type, "", fallback, help},
+#define GUARD_CHOICE(variable, field, words, fallback, help) \
+  {#variable, "word", words, fallback, help},
+#include "policies/settings.def"
+  };
+}
+
+std::vector<std::pair<std::string_view, std::string>> values_in_force(const Settings& settings) {
+  std::vector<std::pair<std::string_view, std::string>> values;
+  for (const SettingDescription& setting : describe_settings()) {
+    const bool audited = settings.mode == Mode::audit && listed(logged_in_audit, setting.name);
+    std::string value(audited ? "log" : setting.fallback);
+    if (const auto given = settings.given.find(setting.name); given != settings.given.end()) {
+      value = setting.words.empty() ? given->second : fold(given->second);
+    }
+    if (!value.empty()) values.emplace_back(setting.name, value);
+  }
+  return values;
+}
+
+std::vector<std::string_view> changed_settings(const Variables& before, const Variables& after) {
+  std::vector<std::string_view> changed = split(names);
+  std::erase_if(changed,
+                [&](auto name) { return value_in(before, name) == value_in(after, name); });
+  return changed;
+}
+
+}  // namespace guard

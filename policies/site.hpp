@@ -1,0 +1,34 @@
+// Whose line a call is, and what it meant.
+#pragma once
+
+#include "policies/frames.hpp"
+#include "policies/frameworks/framework.hpp"
+#include "policies/operation.hpp"
+
+namespace guard {
+
+// The innermost frame that is not CUDA's, a framework's, the standard library's or the guard's:
+// a Python line where the thread has one. Failing that, the nearest thing to it.
+const Frame& find_site(const Stack& stack);
+
+// The program's own native code between a Python site and the driver, or null.
+const Frame* find_native_caller(const Stack& stack);
+
+// The module-level Python frames, outermost first.
+std::vector<Frame> find_imports(const Stack& stack);
+bool is_importing(const Stack& stack);
+
+enum class Intent : uint8_t { implicit, requested, internal };
+
+// What a stack says about a copy made under it.
+struct Origin {
+  const Framework* framework = nullptr;
+  Intent intent = Intent::implicit;
+};
+Origin find_origin(const Stack& stack);
+
+// Both are the same in every process and run of one build, and are stored in logs.
+uint64_t hash_site(const Frame& site);
+uint64_t finding_id(const Operation& operation, uint64_t site_hash);
+
+}  // namespace guard

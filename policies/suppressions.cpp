@@ -1,0 +1,101 @@
+#include "policies/suppressions.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "policies/site.hpp"
+#include "policies/values.hpp"
+#include "policies/words.hpp"
+
+namespace guard {
+namespace {
+
+constexpr size_t npos = std::string_view::npos;
+
+// A `#` inside a word is part of it, as in `{lambda()#1}`.
+std::string_view without_comment(std::string_view line) {
+  if (line.starts_with('#')) return {};
+  return trim(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
+}
+
+bool holds_line_number(std::string_view pattern) {
+  const auto parts = split(pattern, ':');
+  return parts.size() > 1 && std::any_of(parts.begin() + 1, parts.end(), [](auto part) {
+           return part.find_first_not_of("0123456789") == npos;
+         });
+}
+
+bool matches(const std::string& pattern, const Frame& frame) {
+  const std::string text = frame.path + ":" + frame.function;
+  for (size_t start = 0; start < std::max<size_t>(frame.path.size(), 1); ++start) {
+    const bool boundary = start == 0 || text[start] == '/' || text[start - 1] == '/';
+    if (boundary && fnmatch(pattern.c_str(), &text[start], 0) == 0) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<std::string> Suppressions::read(std::string_view text) {
+  if (text.find('\0') != npos) return {"it is not UTF-8 text; save it as UTF-8"};
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+
+  std::vector<std::string> errors;
+  for (int number = 1; !text.empty(); ++number) {
+    const size_t end = std::min(text.find_first_of("\r\n"), text.size());
+    const std::string line(without_comment(trim(text.substr(0, end))));
+    text.remove_prefix(std::min(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
+    if (line.empty()) continue;
+    if (const auto error = add_rule(line)) {
+      errors.push_back("line " + std::to_string(number) + " (" + line + "): " + *error);
+    }
+  }
+  return errors;
+}
+
+std::optional<std::string> Suppressions::add_rule(std::string_view line) {
+  const size_t colon = line.find(':');
+  if (colon == npos) return "it has no kind; write kind:pattern, such as transfer:train.py:step";
+
+  Rule rule{.kinds = KindSet::all(), .under = false, .pattern = {}};
+  if (const std::string_view kind = trim(line.substr(0, colon)); kind != "*") {
+    size_t position = 0;
+    if (const Outcome mistake = read_word(kind, kind_words, position)) {
+      return "its kind is unknown; " + mistake->fix;
+    }
+    rule.kinds = KindSet::only(static_cast<Kind>(position));
+  }
+
+  std::string_view pattern = trim(line.substr(colon + 1));
+  const size_t first_word = std::min(pattern.find_first_of(" \t"), pattern.size());
+  rule.under = fold(pattern.substr(0, first_word)) == "under";
+  pattern = unwrap(pattern.substr(rule.under ? first_word : 0));
+  if (pattern.starts_with("./")) pattern.remove_prefix(2);
+  if (pattern.empty()) return "it has no pattern; write one, such as train.py:step";
+  if (holds_line_number(pattern)) return "rules hold no line numbers; write file:function";
+
+  rule.pattern = pattern;
+  rules_.push_back(rule);
+  // A file alone stands for every function in it.
+  if (pattern.find(':') == npos && !pattern.ends_with('*')) {
+    rule.pattern += ":*";
+    rules_.push_back(rule);
+  }
+  return std::nullopt;
+}
+
+KindSet Suppressions::match(const Stack& stack) const {
+  KindSet kinds;
+  const Frame& site = find_site(stack);
+  for (const Rule& rule : rules_) {
+    const auto matching = [&](const Frame& frame) { return matches(rule.pattern, frame); };
+    const auto any = [&](const auto& frames) {
+      return std::any_of(frames.begin(), frames.end(), matching);
+    };
+    if (rule.under ? any(stack.python) || any(stack.native) : matching(site)) kinds.add(rule.kinds);
+  }
+  return kinds;
+}
+
+}  // namespace guard

@@ -1,0 +1,47 @@
+// Rules that let known sites through.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policies/frames.hpp"
+#include "policies/operation.hpp"
+
+namespace guard {
+
+class KindSet {
+ public:
+  static constexpr KindSet all() { return KindSet(UINT16_MAX); }
+  static constexpr KindSet only(Kind kind) { return KindSet(1U << static_cast<unsigned>(kind)); }
+
+  constexpr KindSet() = default;
+  constexpr void add(KindSet other) { bits_ |= other.bits_; }
+  [[nodiscard]] constexpr bool has(Kind kind) const { return (bits_ & only(kind).bits_) != 0; }
+
+ private:
+  explicit constexpr KindSet(unsigned bits) : bits_(bits) {}
+  unsigned bits_ = 0;
+};
+
+class Suppressions {
+ public:
+  // Adds the rules of a file, and returns a message for each line that is not one.
+  std::vector<std::string> read(std::string_view text);
+
+  // The kinds that are let through at this stack.
+  [[nodiscard]] KindSet match(const Stack& stack) const;
+
+ private:
+  struct Rule {
+    KindSet kinds;
+    bool under = false;
+    std::string pattern;
+  };
+
+  std::optional<std::string> add_rule(std::string_view line);
+
+  std::vector<Rule> rules_;
+};
+
+}  // namespace guard

@@ -1,0 +1,191 @@
+#include "policies/values.hpp"
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "policies/words.hpp"
+
+namespace guard {
+namespace {
+
+using Wide = unsigned __int128;
+
+constexpr uint64_t smallest_bare_amount = 1 << 20;
+
+// A decimal number and what follows it. It is read by hand, as strtod obeys the program's locale.
+struct Number {
+  Wide whole = 0;
+  uint64_t billionths = 0;
+  bool has_point = false;
+  std::string digits;
+  std::string unit;
+
+  [[nodiscard]] Wide times(uint64_t factor) const {
+    return whole * factor + Wide{billionths} * factor / Amount::whole;
+  }
+};
+
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+std::optional<Number> read_number(std::string_view text) {
+  constexpr Wide past_any_size = Wide{1} << 64;
+  Number number;
+  uint64_t place = Amount::whole;
+  size_t end = 0;
+  for (; end < text.size(); ++end) {
+    if (text[end] == '.' && !number.has_point) {
+      number.has_point = true;
+    } else if (!is_digit(text[end])) {
+      break;
+    } else if (number.has_point) {
+      place /= 10;
+      number.billionths += place * (text[end] - '0');
+    } else {
+      number.whole = std::min(number.whole * 10 + (text[end] - '0'), past_any_size);
+    }
+  }
+  number.digits = text.substr(0, end);
+  number.unit = fold(trim(text.substr(end)));
+  if (number.digits.empty() || number.digits == ".") return std::nullopt;
+  return number;
+}
+
+std::optional<uint64_t> bytes_per(std::string_view unit) {
+  if (unit.empty() || unit == "b") return 1;
+  const size_t power = std::string_view("kmgt").find(unit[0]);
+  const std::string_view ending = unit.substr(1);
+  if (power == std::string_view::npos || !(ending.empty() || listed("i ib b", ending))) return {};
+  uint64_t factor = 1;
+  for (size_t i = 0; i <= power; ++i) factor *= ending == "b" ? 1000 : 1024;
+  return factor;
+}
+
+Outcome read_share(const Number& number, std::optional<Amount>& amount) {
+  const bool percent = number.unit == "%";
+  const Wide share = number.times(Amount::whole) / (percent ? 100 : 1);
+  if (share > Amount::whole) {
+    return Mistake{"as a share, it is more than the whole device",
+                   "write at most 100%, or a size such as " + number.digits + "G"};
+  }
+  amount = Amount{.bytes = 0, .share = static_cast<uint64_t>(share)};
+  return {};
+}
+
+}  // namespace
+
+uint64_t Amount::of(uint64_t device_total) const {
+  return share ? static_cast<uint64_t>(Wide{device_total} * *share / whole) : bytes;
+}
+
+std::string_view unwrap(std::string_view typed) {
+  const std::string_view text = trim(typed);
+  const bool quoted =
+      text.size() >= 2 && text.front() == text.back() && (text[0] == '"' || text[0] == '\'');
+  return quoted ? trim(text.substr(1, text.size() - 2)) : text;
+}
+
+Outcome read_word(std::string_view text, std::string_view words, size_t& position) {
+  const auto known = split(words);
+  const auto match = std::find(known.begin(), known.end(), fold(text));
+  if (match != known.end()) {
+    position = match - known.begin();
+    return {};
+  }
+  const std::string_view likely = closest(words, text);
+  if (likely.empty()) return Mistake{"it is not a known value", "write " + alternatives(words)};
+  return Mistake{"it is not " + alternatives(words), "write " + std::string(likely)};
+}
+
+Outcome read_boolean(std::string_view text, bool& value) {
+  const std::string word = fold(text);
+  const bool is_true = listed("1 true yes on", word);
+  if (!is_true && !listed("0 false no off", word)) {
+    return Mistake{"it is neither true nor false", "write 1 or 0"};
+  }
+  value = is_true;
+  return {};
+}
+
+Outcome read_size(std::string_view text, uint64_t& bytes) {
+  if (text.find(',') != std::string_view::npos) {
+    return Mistake{"a comma could mark decimals or thousands",
+                   "write decimals with a point and thousands with nothing, as in 1.5G or 1500M"};
+  }
+  if (text.starts_with('-')) return Mistake{"it is negative", "write a size such as 512M or 8G"};
+  const auto number = read_number(text);
+  if (!number) return Mistake{"it is not a size", "write a size such as 512M or 8G"};
+  const auto factor = bytes_per(number->unit);
+  if (!factor) {
+    return Mistake{"its unit is not B, K, M, G or T",
+                   "write a size such as " + number->digits + "M or " + number->digits + "G"};
+  }
+  if (*factor == 1 && number->billionths != 0) {
+    return Mistake{"it is not a whole number of bytes",
+                   "give a unit, such as " + number->digits + "M"};
+  }
+  if (number->times(*factor) > std::numeric_limits<uint64_t>::max()) {
+    return Mistake{"it is too large", "write a size such as 512M or 8G"};
+  }
+  bytes = static_cast<uint64_t>(number->times(*factor));
+  return {};
+}
+
+Outcome read_amount(std::string_view text, std::optional<Amount>& amount) {
+  if (fold(text) == "none") {
+    amount.reset();
+    return {};
+  }
+  const auto number = read_number(text);
+  const bool bare = number && number->unit.empty();
+  if (number && (number->unit == "%" || (bare && number->has_point))) {
+    return read_share(*number, amount);
+  }
+  if (bare && number->whole < smallest_bare_amount) {
+    const std::string& digits = number->digits;
+    return Mistake{"a small number with no unit is ambiguous",
+                   number->whole == 0     ? "write none for no limit, or 0B to allow nothing"
+                   : number->whole <= 100 ? "write " + digits + "G or " + digits + "%"
+                                          : "write " + digits + "M or " + digits + "B"};
+  }
+  uint64_t bytes = 0;
+  if (Outcome mistake = read_size(text, bytes)) return mistake;
+  amount = Amount{.bytes = bytes, .share = std::nullopt};
+  return {};
+}
+
+Outcome read_exit_code(std::string_view text, int& code) {
+  const auto number = read_number(text);
+  if (!number || number->has_point || !number->unit.empty() || number->whole > 255) {
+    return Mistake{"it is not an exit status", "write a whole number from 0 to 255"};
+  }
+  code = static_cast<int>(number->whole);
+  return {};
+}
+
+Outcome read_path(std::string_view text, std::string& path) {
+  if (text.ends_with('/')) return Mistake{"it names a folder", "add a file name"};
+  path = text;
+  return {};
+}
+
+Outcome read_log_path(std::string_view text, std::string& pattern) {
+  for (size_t at = text.find('%'); at != std::string_view::npos; at = text.find('%', at + 2)) {
+    if (!listed("%p %h %r %u %%", text.substr(at, 2))) {
+      return Mistake{std::string(text.substr(at, 2)) + " stands for nothing",
+                     "use %p (pid), %h (host), %r (rank), %u (user), or %% for a percent sign"};
+    }
+  }
+  return read_path(text, pattern);
+}
+
+std::string describe_size(uint64_t bytes) {
+  constexpr std::array units = {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
+  size_t power = 0;
+  while (power + 1 < units.size() && bytes >> (10 * (power + 1)) != 0) ++power;
+  const auto tenths = static_cast<uint64_t>((Wide{bytes} * 20 >> (10 * power)) + 1) / 2;
+  const std::string fraction = tenths % 10 == 0 ? "" : "." + std::to_string(tenths % 10);
+  return std::to_string(tenths / 10) + fraction + units[power];
+}
+
+}  // namespace guard

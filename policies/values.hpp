@@ -1,0 +1,43 @@
+// How one value of a setting is read.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace guard {
+
+// Why a value cannot be used.
+struct Mistake {
+  std::string cause;
+  std::string fix;
+};
+using Outcome = std::optional<Mistake>;
+
+// A number of bytes, or a share of each device.
+struct Amount {
+  static constexpr uint64_t whole = 1'000'000'000;
+
+  uint64_t bytes = 0;
+  std::optional<uint64_t> share;  // out of `whole`
+
+  [[nodiscard]] uint64_t of(uint64_t device_total) const;
+};
+
+// Drops surrounding blanks, a trailing carriage return and one pair of quotes.
+std::string_view unwrap(std::string_view typed);
+
+// Each reader takes unwrapped text, and leaves its output alone after a mistake.
+Outcome read_word(std::string_view text, std::string_view words, size_t& position);
+Outcome read_boolean(std::string_view text, bool& value);
+Outcome read_size(std::string_view text, uint64_t& bytes);
+Outcome read_amount(std::string_view text, std::optional<Amount>& amount);
+Outcome read_exit_code(std::string_view text, int& code);
+Outcome read_path(std::string_view text, std::string& path);
+Outcome read_log_path(std::string_view text, std::string& pattern);
+
+// "4 B", "1.5 GiB"
+std::string describe_size(uint64_t bytes);
+
+}  // namespace guard
