@@ -1,0 +1,19 @@
+// The process's environment, past any getenv or setenv that the program defines, as bash does.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "policies/settings.hpp"
+
+namespace guard {
+
+std::optional<std::string_view> find_variable(std::string_view name);
+Variables variables_starting_with(std::string_view prefix);
+void set_variable(const std::string& name, const std::string& value);
+void unset_variable(const std::string& name);
+
+// The rank that a launcher gave this process in its job.
+std::optional<unsigned> launcher_rank();
+
+}  // namespace guard

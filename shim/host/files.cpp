@@ -1,0 +1,51 @@
+#include "shim/host/files.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <climits>
+
+namespace guard {
+
+InputFile::InputFile(const std::string& path)
+    : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
+
+InputFile::~InputFile() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+size_t InputFile::read_at(uint64_t offset, void* buffer, size_t size) const {
+  const ssize_t got =
+      TEMP_FAILURE_RETRY(pread(descriptor_, buffer, size, static_cast<off_t>(offset)));
+  return got < 0 ? 0 : got;
+}
+
+std::optional<std::string> InputFile::read_all(size_t most) const {
+  if (descriptor_ < 0) return std::nullopt;
+  std::string text;
+  std::string block(4096, '\0');
+  while (text.size() <= most) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(descriptor_, block.data(), block.size()));
+    if (got < 0) return std::nullopt;
+    if (got == 0) return text;
+    text.append(block, 0, got);
+  }
+  errno = EFBIG;
+  return std::nullopt;
+}
+
+bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+std::string working_folder() {
+  std::string path(PATH_MAX, '\0');
+  return getcwd(path.data(), path.size()) != nullptr ? path.c_str() : "";
+}
+
+std::string program_path() {
+  std::string path(PATH_MAX, '\0');
+  const ssize_t length = readlink("/proc/self/exe", path.data(), path.size());
+  return length > 0 ? path.substr(0, length) : program_invocation_name;
+}
+
+}  // namespace guard

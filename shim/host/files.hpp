@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace guard {
+
+// A file that is open for reading until the end of the block.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+  ~InputFile();
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+
+  // Returns how many bytes there were.
+  size_t read_at(uint64_t offset, void* buffer, size_t size) const;
+
+  // Sets errno on failure, to EFBIG past `most` bytes.
+  [[nodiscard]] std::optional<std::string> read_all(size_t most) const;
+
+ private:
+  int descriptor_;
+};
+
+bool file_exists(const std::string& path);
+std::string working_folder();
+std::string program_path();
+
+}  // namespace guard

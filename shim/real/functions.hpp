@@ -1,0 +1,59 @@
+// Every driver function that this build knows, from the table made out of CUDA's headers.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace guard {
+
+// The prefix keeps the names clear of cuda.h's macros.
+enum class Function : uint16_t {
+#define GUARD_FUNCTION(index, name, contexts) of_##name = index,
+#include "driver_functions.inc"
+#undef GUARD_FUNCTION
+  count
+};
+inline constexpr size_t function_count = static_cast<size_t>(Function::count);
+
+std::string_view name_of(Function function);
+
+// One bit for each of its parameters that is a context handle.
+unsigned context_parameters(Function function);
+
+// The first function whose name does not sort before `name`; the rest follow it in order.
+Function first_function_from(std::string_view name);
+std::optional<Function> function_named(std::string_view name);
+
+// cuDNN's and cuBLAS's names start with `cu` too, but not with a capital after it.
+constexpr bool looks_like_driver_name(std::string_view name) {
+  return name.size() > 2 && name.starts_with("cu") && name[2] >= 'A' && name[2] <= 'Z';
+}
+
+// Whether a call can depend on the thread's current context. A name we do not know can.
+constexpr bool needs_current_context(std::string_view name) {
+  constexpr std::array<std::string_view, 17> free_of_it = {"cuInit",
+                                                           "cuDriver",
+                                                           "cuDevice",
+                                                           "cuGetError",
+                                                           "cuGetProcAddress",
+                                                           "cuGetExportTable",
+                                                           "cuCtxCreate",
+                                                           "cuCtxDestroy",
+                                                           "cuCtxPushCurrent",
+                                                           "cuCtxPopCurrent",
+                                                           "cuCtxSetCurrent",
+                                                           "cuCtxGetCurrent",
+                                                           "cuLogs",
+                                                           "cuCheckpoint",
+                                                           "cuModuleGetLoadingMode",
+                                                           "cuGLCtxCreate",
+                                                           "cuThreadExchangeStreamCaptureMode"};
+  for (const std::string_view prefix : free_of_it) {
+    if (name.starts_with(prefix)) return false;
+  }
+  return true;
+}
+
+}  // namespace guard

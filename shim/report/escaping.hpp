@@ -1,0 +1,15 @@
+// Users' text stays text: file and function names may hold any bytes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace guard {
+
+// With its quotes. A byte that is not UTF-8 becomes U+FFFD.
+std::string json_string(std::string_view text);
+
+// Control characters and bytes that are not UTF-8 become `\xNN`.
+std::string printable(std::string_view text);
+
+}  // namespace guard

@@ -1,0 +1,53 @@
+#include "shim/report/output.hpp"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+namespace guard {
+namespace {
+
+std::atomic<bool> started_without_standard_error{false};
+
+}  // namespace
+
+bool write_once(int descriptor, std::string_view text) {
+  sigset_t fatal;
+  sigemptyset(&fatal);
+  sigaddset(&fatal, SIGPIPE);
+  sigaddset(&fatal, SIGXFSZ);
+  sigset_t blocked_before;
+  pthread_sigmask(SIG_BLOCK, &fatal, &blocked_before);
+  sigset_t pending_before;
+  sigpending(&pending_before);
+
+  const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, text.data(), text.size()));
+  const int error = written < 0 ? errno : ENOSPC;
+
+  // Swallow the signal that this write raised, but not one that was waiting for the program.
+  const int raised = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
+  if (raised != 0 && sigismember(&pending_before, raised) == 0) {
+    sigemptyset(&fatal);
+    sigaddset(&fatal, raised);
+    const timespec no_wait{};
+    sigtimedwait(&fatal, nullptr, &no_wait);
+  }
+  pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
+  errno = error;
+  return written == static_cast<ssize_t>(text.size());
+}
+
+void note_standard_error() { started_without_standard_error = fcntl(STDERR_FILENO, F_GETFD) < 0; }
+
+void write_standard_error(std::string_view text) {
+  // A redirection by dup2 leaves close-on-exec off. With it on, the program closed standard error
+  // and opened a file of its own.
+  if (started_without_standard_error || fcntl(STDERR_FILENO, F_GETFD) != 0) return;
+  write_once(STDERR_FILENO, text);
+}
+
+}  // namespace guard

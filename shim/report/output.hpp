@@ -1,0 +1,16 @@
+// Writing that can neither kill the program nor land in one of its files. A signal handler may
+// call these.
+#pragma once
+
+#include <string_view>
+
+namespace guard {
+
+// One write, with no SIGPIPE or SIGXFSZ. Sets errno on failure.
+bool write_once(int descriptor, std::string_view text);
+
+// Remembers a standard error that was closed from the start.
+void note_standard_error();
+void write_standard_error(std::string_view text);
+
+}  // namespace guard

@@ -1,0 +1,46 @@
+#include "shim/report/reporter.hpp"
+
+#include <ctime>
+
+#include "shim/report/text.hpp"
+#include "shim/state/configuration.hpp"
+#include "shim/state/counters.hpp"
+
+namespace guard {
+
+int64_t Reporter::now_ms() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+void Reporter::open() {
+  if (!settings().log.empty()) {
+    log_.emplace(absolute_path(expand_log_path(settings().log)));
+    log_->write_start(settings());
+  }
+  open_reporter.store(this, std::memory_order_release);
+}
+
+SiteRecord& Reporter::admit(const Finding& finding) {
+  const std::string label = label_for(finding.operation, find_site(finding.stack));
+  if (SiteRecord* record = sites_.insert(finding.id, label)) return *record;
+  count(Counter::dropped);
+  warn("findings at more than " + std::to_string(SiteTable::capacity) +
+       " sites; further sites are still guarded, but only counted as dropped");
+  return overflow_;
+}
+
+void Reporter::publish(const Finding& finding, const SiteRecord& record, SiteRecord::News news) {
+  const bool is_first = news == SiteRecord::News::first_of_its_verdict && &record != &overflow_;
+  const bool logged = is_first && log_ && log_->write_finding(finding);
+  if (finding.ruling.verdict == Verdict::refused || (is_first && !logged)) print_finding(finding);
+}
+
+void Reporter::close() {
+  if (closed_.exchange(true)) return;
+  const bool logged = log_ && log_->write_end(sites_);
+  if (!logged) print_closing_table(sites_, total(Counter::dropped));
+}
+
+}  // namespace guard

@@ -1,0 +1,56 @@
+// The once-per-site table. It takes no lock, so that it can be read on the way out of a signal
+// handler.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <string>
+
+#include "policies/judge.hpp"
+
+namespace guard {
+
+struct SiteRecord {
+  uint64_t id = 0;
+  std::string label;  // its row in the closing table
+
+  std::atomic<uint64_t> count{0};
+  std::atomic<uint64_t> bytes{0};
+  std::atomic<unsigned> verdicts{0};  // one bit for each that it has had
+  std::atomic<int64_t> last_refusal_ms{0};
+
+  enum class News : uint8_t { none, first_of_its_verdict, refused_after_a_pause };
+  News add(Verdict verdict, uint64_t more_bytes, int64_t now_ms);
+
+  [[nodiscard]] Verdict strictest() const;
+};
+
+class SiteTable {
+ public:
+  static constexpr size_t capacity = 4096;
+
+  [[nodiscard]] SiteRecord* find(uint64_t id) const;
+
+  // Null when the table is full.
+  SiteRecord* insert(uint64_t id, std::string label);
+
+  template <typename Visitor>
+  void for_each(Visitor visit) const {
+    for (const auto& slot : slots_) {
+      if (SiteRecord* record = slot.load(std::memory_order_acquire)) visit(*record);
+    }
+  }
+
+  SiteTable() = default;
+  SiteTable(const SiteTable&) = delete;
+  SiteTable& operator=(const SiteTable&) = delete;
+  ~SiteTable() {
+    for_each([](SiteRecord& record) { delete &record; });
+  }
+
+ private:
+  std::array<std::atomic<SiteRecord*>, 2 * capacity> slots_{};
+  std::atomic<size_t> size_{0};
+};
+
+}  // namespace guard

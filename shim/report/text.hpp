@@ -1,0 +1,22 @@
+// What the guard says on standard error.
+#pragma once
+
+#include "shim/report/finding.hpp"
+#include "shim/report/sites.hpp"
+
+namespace guard {
+
+// "guard[4121]: " and the message, as one line.
+void say(std::string_view message);
+
+// Says each distinct warning once in a process.
+void warn(const std::string& message);
+
+std::string reason_for(const Finding& finding);
+std::string label_for(const Operation& operation, const Frame& site);
+void print_finding(const Finding& finding);
+
+// A signal handler may call it.
+void print_closing_table(const SiteTable& sites, uint64_t dropped);
+
+}  // namespace guard

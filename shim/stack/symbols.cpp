@@ -1,0 +1,147 @@
+#include "shim/stack/symbols.hpp"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "shim/host/files.hpp"
+#include "shim/host/modules.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/stack/packages.hpp"
+
+namespace guard {
+namespace {
+
+// The demangler keeps 64 bytes a letter on the caller's stack, which may be small.
+constexpr size_t longest_demangled = 320;
+constexpr size_t most_remembered = 8192;
+
+// By offset in one module.
+using Names = std::map<uint64_t, std::string>;
+
+// The full table where there is one: dladdr would see exported functions only.
+std::optional<std::pair<ElfW(Shdr), ElfW(Shdr)>> find_symbols_and_strings(const InputFile& file) {
+  ElfW(Ehdr) header{};
+  if (file.read_at(0, &header, sizeof header) != sizeof header) return std::nullopt;
+  std::vector<ElfW(Shdr)> sections(header.e_shnum);
+  file.read_at(header.e_shoff, sections.data(), sections.size() * sizeof sections[0]);
+  for (const unsigned type : {SHT_SYMTAB, SHT_DYNSYM}) {
+    for (const auto& section : sections) {
+      if (section.sh_type != type || section.sh_link >= sections.size()) continue;
+      return std::pair(section, sections[section.sh_link]);
+    }
+  }
+  return std::nullopt;
+}
+
+// Reads instead of mapping, so that a file replaced meanwhile cannot fault.
+void read_names(const std::string& path, Names& names) {
+  const InputFile file(path);
+  const auto tables = find_symbols_and_strings(file);
+  if (!tables) return;
+  const auto& [symbols, strings] = *tables;
+
+  std::vector<ElfW(Sym)> block(4096);
+  for (uint64_t done = 0; done < symbols.sh_size;) {
+    const size_t wanted = std::min(block.size() * sizeof block[0], symbols.sh_size - done);
+    if (file.read_at(symbols.sh_offset + done, block.data(), wanted) != wanted) return;
+    done += wanted;
+    for (const auto& symbol : std::span(block).first(wanted / sizeof block[0])) {
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
+      auto entry = names.lower_bound(symbol.st_value);
+      for (; entry != names.end() && entry->first - symbol.st_value < symbol.st_size; ++entry) {
+        std::string text(longest_demangled + 2, '\0');
+        file.read_at(strings.sh_offset + symbol.st_name, text.data(), text.size() - 1);
+        entry->second = plain_function_name(text.c_str());
+      }
+    }
+  }
+}
+
+class NameCache {
+ public:
+  // Fills in the names, reading the module's file at most once.
+  void complete(const std::string& path, Names& names) {
+    const std::lock_guard lock(mutex_);
+    if (size_ > most_remembered || epoch_ != unload_epoch) {
+      modules_.clear();
+      size_ = 0;
+      epoch_ = unload_epoch;
+    }
+    Names& known = modules_[path];
+    Names missing = names;
+    std::erase_if(missing, [&](const auto& entry) { return known.contains(entry.first); });
+    if (!missing.empty()) read_names(path, missing);
+    size_ += missing.size();
+    known.merge(missing);
+    for (auto& [offset, name] : names) name = known[offset];
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<std::string, Names> modules_;
+  size_t size_ = 0;
+  unsigned epoch_ = 0;
+};
+
+// Where the bracket that closes at `end` opens.
+size_t opening_of(std::string_view text, size_t end) {
+  int depth = 0;
+  for (size_t at = end + 1; at-- > 0;) {
+    depth += text[at] == ')' ? 1 : text[at] == '(' ? -1 : 0;
+    if (depth == 0) return at;
+  }
+  return text.size();
+}
+
+std::string_view without_return_type(std::string_view name) {
+  if (!name.ends_with('>') || name.find("operator") != std::string_view::npos) return name;
+  int depth = 0;
+  for (size_t at = name.size(); at-- > 0;) {
+    if (name[at] == '>' || name[at] == ')') ++depth;
+    if (name[at] == '<' || name[at] == '(') --depth;
+    if (name[at] == ' ' && depth == 0) return name.substr(at + 1);
+  }
+  return name;
+}
+
+}  // namespace
+
+std::string plain_function_name(const std::string& symbol) {
+  // Compilers mark their copies of a function with `.cold`, `.isra.0` and the like.
+  std::string name = symbol.substr(0, symbol.find_first_of(".@"));
+  if (!name.starts_with("_Z") || name.size() > longest_demangled) return name;
+  char* demangled = abi::__cxa_demangle(name.c_str(), nullptr, nullptr, nullptr);
+  if (demangled == nullptr) return name;
+  name = demangled;
+  std::free(demangled);
+  const size_t last = name.rfind(')');
+  if (last != std::string::npos) name.resize(opening_of(name, last));
+  return std::string(without_return_type(name));
+}
+
+std::vector<Frame> name_native_frames(std::span<void* const> return_addresses) {
+  const std::string program = program_path();
+  std::vector<Frame> frames;
+  std::map<std::string, Names> wanted;
+  for (void* const return_address : return_addresses) {
+    // One byte back lies inside the call, which is what addr2line should be asked.
+    const char* address = static_cast<const char*>(return_address) - 1;
+    const auto module = module_at(address);
+    if (module && module->contains(&unload_epoch)) continue;
+    Frame& frame = frames.emplace_back();
+    if (!module) continue;
+    frame.path = module->path().empty() ? program : std::string(module->path());
+    frame.package_path = package_path_of(frame.path);
+    frame.position = reinterpret_cast<uintptr_t>(address) - module->base();
+    wanted[frame.path][frame.position];
+  }
+  for (auto& [path, names] : wanted) per_process<NameCache>().complete(path, names);
+  for (Frame& frame : frames) frame.function = wanted[frame.path][frame.position];
+  return frames;
+}
+
+}  // namespace guard

@@ -1,0 +1,17 @@
+// Naming native frames.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "policies/frames.hpp"
+
+namespace guard {
+
+// One frame for each return address outside this library.
+std::vector<Frame> name_native_frames(std::span<void* const> return_addresses);
+
+// A demangled name without its return type and parameters: `ns::step<float>`.
+std::string plain_function_name(const std::string& symbol);
+
+}  // namespace guard

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "policies/frames.hpp"
+#include "shim/stack/python.hpp"
+#include "shim/stack/symbols.hpp"
+#include "shim/stack/unwinder.hpp"
+
+namespace guard {
+
+// The stack of the call in progress. Telling it from others is cheap; naming its frames is not,
+// and waits until someone asks.
+class Trace {
+ public:
+  Trace() : return_addresses_(unwind(room_)) {}
+  Trace(const Trace&) = delete;
+  Trace& operator=(const Trace&) = delete;
+
+  [[nodiscard]] uint64_t hash() const {
+    uint64_t hash = hash_python_frames();
+    for (void* address : return_addresses_) hash = mix(hash, reinterpret_cast<uintptr_t>(address));
+    return hash;
+  }
+
+  const Stack& stack() {
+    if (!stack_) stack_ = Stack{name_python_frames(), name_native_frames(return_addresses_)};
+    return *stack_;
+  }
+
+ private:
+  std::array<void*, 128> room_;
+  std::span<void*> return_addresses_;
+  std::optional<Stack> stack_;
+};
+
+}  // namespace guard

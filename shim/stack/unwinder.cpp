@@ -1,0 +1,72 @@
+#include "shim/stack/unwinder.hpp"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "shim/host/modules.hpp"
+#include "shim/host/undisturbed.hpp"
+
+namespace guard {
+namespace {
+
+using Backtrace = int (*)(void**, int);
+std::atomic<Backtrace> libunwind_backtrace{nullptr};
+
+// The start of libunwind's unw_accessors_t.
+struct Accessors {
+  void* before[3];
+  int (*access_memory)(void* space, uintptr_t address, uintptr_t* value, int write, void* data);
+};
+
+// The kernel reads the new mask before it rejects the unknown operation.
+bool readable(uintptr_t address) {
+  return address != 0 && syscall(SYS_rt_sigprocmask, ~0, address, nullptr, sizeof(uint64_t)) < 0 &&
+         errno == EINVAL;
+}
+
+// libunwind's own version tests an address by writing it to a pipe. Once the program has closed
+// every descriptor, that would write into whichever file took the pipe's number.
+[[gnu::no_sanitize("address", "thread")]] int access_memory(void*, uintptr_t address,
+                                                            uintptr_t* value, int write, void*) {
+  constexpr int invalid = -8;  // -UNW_EINVAL
+  if (write != 0 || !readable(address)) return invalid;
+  __builtin_memcpy(value, reinterpret_cast<const void*>(address), sizeof *value);
+  return 0;
+}
+
+}  // namespace
+
+void load_unwinder() {
+  static std::atomic<bool> tried{false};
+  if (tried.exchange(true)) return;
+  const Undisturbed undisturbed;
+
+  // Loaded globally, its _Unwind_* functions would take over the program's exceptions.
+  void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+  const auto find = [library](const char* name) {
+    return library ? dlsym(library, name) : nullptr;
+  };
+  const auto accessors_of = reinterpret_cast<Accessors* (*)(void*)>(find("_Ux86_64_get_accessors"));
+  void** const own_space = static_cast<void**>(find("_ULx86_64_local_addr_space"));
+  const auto trace = reinterpret_cast<Backtrace>(find("unw_backtrace"));
+  dlerror();
+  if (accessors_of == nullptr || own_space == nullptr || trace == nullptr) return;
+  accessors_of(*own_space)->access_memory = access_memory;
+  libunwind_backtrace.store(trace, std::memory_order_release);
+}
+
+std::string_view unwinder_name() { return libunwind_backtrace.load() ? "libunwind" : "glibc"; }
+
+std::span<void*> unwind(std::span<void*> room) {
+  const Backtrace fast = libunwind_backtrace.load(std::memory_order_acquire);
+  const int count =
+      (fast != nullptr ? fast : backtrace)(room.data(), static_cast<int>(room.size()));
+  return room.first(count > 0 ? count : 0);
+}
+
+}  // namespace guard

@@ -1,0 +1,29 @@
+// What the library read from the environment when it loaded.
+#pragma once
+
+#include <atomic>
+
+#include "policies/settings.hpp"
+
+namespace guard {
+
+struct Configuration {
+  Variables environment;
+  Reading reading;
+  std::string folder;  // relative paths start here, wherever the program goes later
+  std::vector<std::string> hints;
+};
+
+inline std::atomic<const Configuration*> loaded_configuration{nullptr};
+
+// Every route into the library loads it first, so the rest may take it for granted.
+inline const Configuration& configuration() {
+  return *loaded_configuration.load(std::memory_order_acquire);
+}
+
+inline const Settings& settings() { return configuration().reading.settings; }
+
+// Expands `~/` and makes the path of a setting absolute.
+std::string absolute_path(const std::string& path);
+
+}  // namespace guard

@@ -1,0 +1,40 @@
+// Totals for the process. Each thread adds to a tally of its own, so counting takes no lock.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "shim/host/thread_local.hpp"
+
+namespace guard {
+
+enum class Counter : uint8_t {
+  launches,
+  allocations,
+  syncs,
+  transfers,
+  violations,
+  dropped,
+  count
+};
+
+struct alignas(64) Tally {
+  std::array<std::atomic<uint64_t>, static_cast<size_t>(Counter::count)> values;
+  std::atomic<bool> taken;
+};
+GUARD_THREAD_LOCAL inline Tally* own_tally = nullptr;
+
+// False, and nothing is counted, until `count` has given this thread a tally.
+inline bool try_count(Counter counter, uint64_t more = 1) {
+  if (own_tally == nullptr) return false;
+  auto& value = own_tally->values[static_cast<size_t>(counter)];
+  value.store(value.load(std::memory_order_relaxed) + more, std::memory_order_relaxed);
+  return true;
+}
+
+void count(Counter counter, uint64_t more = 1);
+uint64_t total(Counter counter);
+void reset_counters_in_child();
+
+}  // namespace guard

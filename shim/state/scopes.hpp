@@ -1,0 +1,17 @@
+// The calling thread's nest of scopes.
+#pragma once
+
+#include "policies/judge.hpp"
+
+namespace guard {
+
+Scope current_scope();
+void push_scope(const Scope& scope);
+
+// False if none was open.
+bool pop_scope();
+
+// The watch bits of the directions in which a transfer under `scope` can be a finding.
+unsigned watched_directions(const Scope& scope);
+
+}  // namespace guard

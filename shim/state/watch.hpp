@@ -1,0 +1,59 @@
+// One word that says which calls need a closer look. It is all that an allowed call reads.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "policies/operation.hpp"
+#include "shim/host/thread_local.hpp"
+
+namespace guard::watch {
+
+enum : unsigned {
+  // One for each Direction, in its order.
+  uploads = 1 << 0,
+  peer_copies = 1 << 1,
+  downloads = 1 << 2,
+  transfers = uploads | peer_copies | downloads,
+
+  always = 1 << 3,
+  first_call = 1 << 4,    // the process has yet to make one
+  counting = 1 << 5,      // someone will read the counters
+  memory = 1 << 6,        // the ledger is kept
+  placeholders = 1 << 7,  // the program holds a handle of a deferred context
+  unsettled = 1 << 8,     // this thread's current context is one that the driver has yet to see
+};
+
+constexpr unsigned bit_for(Direction direction) { return 1U << static_cast<unsigned>(direction); }
+
+inline std::atomic<unsigned> in_process{0};
+
+// Copies below this size pass, whatever their direction.
+inline std::atomic<uint64_t> smallest_transfer{0};
+
+// How one thread differs from the process.
+struct Exceptions {
+  unsigned raised = 0;
+  unsigned heeded = ~0U;
+};
+GUARD_THREAD_LOCAL inline Exceptions in_thread;
+
+inline unsigned now() {
+  return (in_process.load(std::memory_order_acquire) | in_thread.raised) & in_thread.heeded;
+}
+
+inline bool any(unsigned bits) { return (now() & bits) != 0; }
+
+// Lets this thread's calls straight through until the end of the block.
+class Pause {
+ public:
+  Pause() { in_thread.heeded = 0; }
+  ~Pause() { in_thread.heeded = heeded_; }
+  Pause(const Pause&) = delete;
+  Pause& operator=(const Pause&) = delete;
+
+ private:
+  unsigned heeded_ = in_thread.heeded;
+};
+
+}  // namespace guard::watch
