@@ -1,0 +1,69 @@
+simulator_options = {
+  'dependencies': [cuda_headers, threads],
+  'gnu_symbol_visibility': 'inlineshidden',
+  # It is compiled on every install, and is never what a benchmark measures.
+  'override_options': ['optimization=1'],
+}
+
+# Like NVIDIA's libraries, these bind their own calls, need no C++ runtime and stay loaded.
+simulator_link_args = ['-static-libstdc++', '-Wl,-Bsymbolic', '-Wl,-z,nodelete']
+
+simulator_machine = static_library(
+  'machine',
+  'machine/record.cpp',
+  'machine/settings.cpp',
+  kwargs: simulator_options,
+)
+
+simulator_driver = shared_library(
+  'cuda',
+  files(
+    'api/arrays.cpp',
+    'api/batched_copies.cpp',
+    'api/capture.cpp',
+    'api/context_properties.cpp',
+    'api/contexts.cpp',
+    'api/device_attributes.cpp',
+    'api/device_memory.cpp',
+    'api/devices.cpp',
+    'api/driver.cpp',
+    'api/error_names.cpp',
+    'api/events.cpp',
+    'api/host_memory.cpp',
+    'api/kernels.cpp',
+    'api/launches.cpp',
+    'api/linear_copies.cpp',
+    'api/memsets.cpp',
+    'api/modules.cpp',
+    'api/peers.cpp',
+    'api/pointers.cpp',
+    'api/pools.cpp',
+    'api/primary_contexts.cpp',
+    'api/shaped_copies.cpp',
+    'api/streams.cpp',
+    'api/virtual_memory.cpp',
+    'api/waits.cpp',
+    'entry/exports.cpp',
+    'entry/lookup.cpp',
+    'model/addresses.cpp',
+    'model/call.cpp',
+    'model/contexts.cpp',
+    'model/copies.cpp',
+    'model/devices.cpp',
+    'model/fills.cpp',
+    'model/graphs.cpp',
+    'model/images.cpp',
+    'model/memory.cpp',
+    'model/physical.cpp',
+    'model/pools.cpp',
+    'model/storage.cpp',
+    'model/streams.cpp',
+    'model/threads.cpp',
+    'model/work.cpp',
+  ),
+  soversion: '1',
+  link_args: simulator_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'entry/exports.map'],
+  link_depends: 'entry/exports.map',
+  link_with: simulator_machine,
+  kwargs: simulator_options,
+)

@@ -1,0 +1,59 @@
+#include "entry/implementations.h"
+#include "machine/hardware.h"
+#include "model/code.h"
+#include "model/contexts.h"
+#include "model/streams.h"
+
+namespace cudasim::api {
+
+void cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                    CUstream handle, void** arguments, void** extra) {
+  Stream& stream = use_stream(handle);
+  CUcontext owner = the<Functions>().at(function).context;
+  require(owner == nullptr || owner == stream.context, CUDA_ERROR_INVALID_HANDLE);
+
+  CUDA_KERNEL_NODE_PARAMS launch{function, grid_x,       grid_y,    grid_z, block_x, block_y,
+                                 block_z,  shared_bytes, arguments, extra,  nullptr, nullptr};
+  check(launch);
+  // The arguments are the caller's, and a captured launch outlives them.
+  launch.kernelParams = launch.extra = nullptr;
+  submit(stream, launch);
+}
+
+void cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** arguments,
+                      void** extra) {
+  require(given(config).numAttrs == 0 || config->attrs != nullptr);
+  api::cuLaunchKernel(function, config->gridDimX, config->gridDimY, config->gridDimZ,
+                      config->blockDimX, config->blockDimY, config->blockDimZ,
+                      config->sharedMemBytes, config->hStream, arguments, extra);
+}
+
+void cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
+                               unsigned grid_z, unsigned block_x, unsigned block_y,
+                               unsigned block_z, unsigned shared_bytes, CUstream stream,
+                               void** arguments) {
+  use_stream(stream);
+  int resident = 0;
+  api::cuOccupancyMaxActiveBlocksPerMultiprocessor(
+      &resident, function, static_cast<int>(block_x * block_y * block_z), shared_bytes);
+  require(checked_product(size_t{grid_x} * grid_y, grid_z) <=
+              static_cast<size_t>(resident) * kMultiprocessors,
+          CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+  api::cuLaunchKernel(function, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes,
+                      stream, arguments, nullptr);
+}
+
+void cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  require(function != nullptr);
+  CUDA_HOST_NODE_PARAMS host{};
+  host.fn = function;
+  host.userData = data;
+  submit(use_stream(stream), host);
+}
+
+void cuLaunchHostFunc_v2(CUstream stream, CUhostFn function, void* data, unsigned /*sync_mode*/) {
+  api::cuLaunchHostFunc(stream, function, data);
+}
+
+}  // namespace cudasim::api

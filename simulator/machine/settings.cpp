@@ -1,0 +1,92 @@
+#include "machine/settings.h"
+
+#include <unistd.h>
+
+#include <charconv>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+
+#include "machine/hardware.h"
+
+namespace cudasim {
+namespace {
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+void reject(Settings& read, const char* name, const std::string& expected) {
+  std::fprintf(stderr, "cudasim: %s=%s is not %s\n", name, std::getenv(name), expected.c_str());
+  read.valid = false;
+}
+
+uint64_t read_number(Settings& read, const char* name, uint64_t fallback, uint64_t most) {
+  uint64_t number = 0;
+  if (variable(name).empty()) return fallback;
+  if (parse_number(variable(name), number) && number <= most) return number;
+  reject(read, name, "a whole number from 0 to " + std::to_string(most));
+  return fallback;
+}
+
+void read_failures(Settings& read) {
+  for (std::string_view list = variable("CUDASIM_FAIL"); !list.empty();) {
+    const std::string_view item = take_item(list);
+    const size_t equals = item.find('=');
+    uint64_t code = 0;
+    if (equals == std::string_view::npos || !parse_number(item.substr(equals + 1), code) ||
+        code > 999) {
+      reject(read, "CUDASIM_FAIL", "a list such as cuMemAlloc=2,cuInit=100");
+      return;
+    }
+    read.failures.emplace_back(item.substr(0, equals), static_cast<int>(code));
+  }
+}
+
+// The record is reopened for every line, so it must not follow the program's chdir.
+std::string absolute(std::string_view path) {
+  char folder[PATH_MAX];
+  if (path.empty() || path.front() == '/' || getcwd(folder, sizeof folder) == nullptr) {
+    return std::string(path);
+  }
+  return std::string(folder).append("/").append(path);
+}
+
+Settings read_settings() {
+  Settings read;
+  read.devices = static_cast<int>(read_number(read, "CUDASIM_DEVICES", read.devices, kMostDevices));
+  read.memory = read_number(read, "CUDASIM_MEMORY", read.memory, kMostMemory);
+  read.record = absolute(variable("CUDASIM_RECORD"));
+  read_failures(read);
+  return read;
+}
+
+}  // namespace
+
+const Settings& settings() {
+  // Like all of the simulator's state, never destroyed: exit handlers may still call.
+  static const auto* const read = new Settings(read_settings());
+  return *read;
+}
+
+int forced_failure(std::string_view symbol) {
+  for (const auto& [name, code] : settings().failures) {
+    if (name == symbol || name == base_name(symbol)) return code;
+  }
+  return 0;
+}
+
+std::string_view take_item(std::string_view& list) {
+  const std::string_view item = list.substr(0, list.find(','));
+  list.remove_prefix(item.size() < list.size() ? item.size() + 1 : item.size());
+  return item;
+}
+
+bool parse_number(std::string_view text, uint64_t& number) {
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end;
+}
+
+}  // namespace cudasim

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace cudasim {
+
+// The CUDASIM_ variables, as they were at the first call into the library.
+struct Settings {
+  int devices = 1;
+  uint64_t memory = uint64_t{16} << 30;
+  std::string record;
+  std::vector<std::pair<std::string, int>> failures;
+  bool valid = true;
+};
+
+const Settings& settings();
+
+// The code that CUDASIM_FAIL gives this symbol, or 0.
+int forced_failure(std::string_view symbol);
+
+// The symbol without its version and per-thread suffixes.
+constexpr std::string_view base_name(std::string_view symbol) {
+  return symbol.substr(0, symbol.find('_'));
+}
+
+// Removes and returns the first item of a comma-separated list.
+std::string_view take_item(std::string_view& list);
+
+// True if all of the text is a decimal number.
+bool parse_number(std::string_view text, uint64_t& number);
+
+}  // namespace cudasim

@@ -1,0 +1,69 @@
+#include "model/call.h"
+
+#include <pthread.h>
+
+#include <cerrno>
+#include <mutex>
+#include <new>
+
+#include "machine/settings.h"
+#include "model/devices.h"
+#include "model/errors.h"
+
+namespace cudasim {
+namespace {
+
+constinit std::mutex lock;
+Call* serving = nullptr;
+
+// The lock is not taken around fork, where it could deadlock with the program's own handlers.
+// The child of a started driver never reads the model, so a half-made change does no harm.
+[[gnu::constructor]] void watch_for_fork() {
+  pthread_atfork(nullptr, nullptr, [] {
+    new (&lock) std::mutex;
+    disown_driver();
+  });
+}
+
+CUresult attempt(const char* symbol, Needs needs, void (*body)(void*), void* closure) {
+  try {
+    if (const int code = forced_failure(symbol)) return static_cast<CUresult>(code);
+    if (needs == Needs::kInit && !driver_started()) return CUDA_ERROR_NOT_INITIALIZED;
+    body(closure);
+    return CUDA_SUCCESS;
+  } catch (const Failure& failure) {
+    return failure.code;
+  } catch (const std::bad_alloc&) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+}
+
+}  // namespace
+
+Call& call() { return *serving; }
+
+void report_held(CUdevice device) {
+  call().line.device = device;
+  call().reports_held = true;
+}
+
+CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closure) {
+  const int saved_errno = errno;
+  const std::string_view name = symbol;
+  Call served;
+  served.line.api = symbol;
+  served.per_thread_stream = name.ends_with("_ptds") || name.ends_with("_ptsz");
+  {
+    const std::lock_guard one_at_a_time(lock);
+    serving = &served;
+    served.line.result = attempt(symbol, needs, body, closure);
+    if (served.reports_held) served.line.held = devices()[*served.line.device].held;
+    record(served.line);
+    serving = nullptr;
+  }
+  for (const auto& callback : served.callbacks) callback();
+  errno = saved_errno;
+  return static_cast<CUresult>(served.line.result);
+}
+
+}  // namespace cudasim

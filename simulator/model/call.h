@@ -1,0 +1,36 @@
+// One call into the driver. Calls run one at a time, so nothing else in the model takes a lock.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "machine/record.h"
+#include "model/cuda_api.h"
+
+namespace cudasim {
+
+struct Call {
+  RecordLine line;
+  bool per_thread_stream = false;
+  bool reports_held = false;
+  // The program's own callbacks, which run once the lock is released.
+  std::vector<std::function<void()>> callbacks;
+};
+
+// The call being served.
+Call& call();
+
+// Makes the record say what this device holds when the call ends.
+void report_held(CUdevice device);
+
+enum class Needs { kNothing, kInit };
+
+CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closure);
+
+template <typename Body>
+CUresult serve(const char* symbol, Needs needs, Body body) {
+  return serve(
+      symbol, needs, [](void* closure) { (*static_cast<Body*>(closure))(); }, &body);
+}
+
+}  // namespace cudasim

@@ -1,0 +1,118 @@
+#include "model/graphs.h"
+
+#include <set>
+
+#include "model/memory.h"
+
+namespace cudasim {
+namespace {
+
+using Planned = std::map<CUdeviceptr, std::weak_ptr<AddressRange>>;
+
+void append_steps(CUgraph graph, Executable& executable) {
+  std::vector<CUgraphNode> waiting = the<Graphs>().at(graph).nodes;
+  std::set<CUgraphNode> done;
+  const auto take_if_ready = [&](CUgraphNode handle) {
+    const Node& node = the<Nodes>().at(handle);
+    for (CUgraphNode dependency : node.dependencies) {
+      if (!done.contains(dependency)) return false;
+    }
+    if (node.child != nullptr) append_steps(node.child, executable);
+    executable.steps.emplace_back(handle, node.work);
+    done.insert(handle);
+    return true;
+  };
+  while (!waiting.empty()) {
+    const bool acyclic = std::erase_if(waiting, take_if_ready) != 0;
+    require(acyclic);
+  }
+}
+
+}  // namespace
+
+CUgraphNode add_node(CUgraph graph, std::span<const CUgraphNode> dependencies, Work work) {
+  Graph& owner = the<Graphs>().at(graph);
+  for (CUgraphNode dependency : dependencies) require(the<Nodes>().at(dependency).graph == graph);
+  owner.nodes.push_back(the<Nodes>().add(
+      {graph, std::move(work), nullptr, {dependencies.begin(), dependencies.end()}}));
+  return owner.nodes.back();
+}
+
+CUgraph clone_graph(CUgraph original) {
+  const std::vector<CUgraphNode>& nodes = the<Graphs>().at(original).nodes;
+  for (CUgraphNode node : nodes) {
+    const Work& work = the<Nodes>().at(node).work;
+    require(!holds_alternative<GraphAllocation>(work) && !holds_alternative<GraphFree>(work),
+            CUDA_ERROR_NOT_SUPPORTED);
+  }
+
+  CUgraph clone = the<Graphs>().add({});
+  std::map<CUgraphNode, CUgraphNode> twins;
+  for (CUgraphNode node : nodes) twins[node] = add_node(clone, {}, the<Nodes>().at(node).work);
+  for (const auto& [handle, twin_handle] : twins) {
+    const Node& node = the<Nodes>().at(handle);
+    Node& twin = the<Nodes>().at(twin_handle);
+    if (node.child != nullptr) twin.child = clone_graph(node.child);
+    for (CUgraphNode before : node.dependencies) twin.dependencies.push_back(twins.at(before));
+  }
+  return clone;
+}
+
+void destroy_graph(CUgraph graph) {
+  for (CUgraphNode node : the<Graphs>().at(graph).nodes) {
+    CUgraph child = the<Nodes>().at(node).child;
+    if (the<Graphs>().find(child) != nullptr) destroy_graph(child);
+    the<Nodes>().remove(node);
+  }
+  the<Graphs>().remove(graph);
+}
+
+Executable instantiate(CUgraph graph, unsigned long long flags) {
+  Executable executable;
+  executable.flags = flags;
+  append_steps(graph, executable);
+  return executable;
+}
+
+GraphAllocation plan_allocation(const CUDA_MEM_ALLOC_NODE_PARAMS& parameters) {
+  require(parameters.bytesize != 0 && device_at(parameters.poolProps.location).has_value());
+  GraphAllocation allocation{parameters, std::make_shared<AddressRange>(parameters.bytesize)};
+  allocation.parameters.dptr = allocation.addresses->start();
+  allocation.parameters.accessDescs = nullptr;
+  allocation.parameters.accessDescCount = 0;
+  the<Planned>()[allocation.parameters.dptr] = allocation.addresses;
+  return allocation;
+}
+
+GraphFree plan_free(CUdeviceptr address) {
+  const auto planned = the<Planned>().find(address);
+  require(planned != the<Planned>().end() && !planned->second.expired());
+  return {address};
+}
+
+void commit(const GraphAllocation& allocation) {
+  Region region;
+  region.origin = Origin::kGraph;
+  region.start = allocation.parameters.dptr;
+  region.size = allocation.parameters.bytesize;
+  region.device = allocation.parameters.poolProps.location.id;
+  region.claim = graph_pool(region.device).claim(region.size);
+  region.storage = std::make_shared<Storage>(region.size);
+  region.addresses = allocation.addresses;
+  add_region(std::move(region));
+}
+
+void free_graph_allocation(CUdeviceptr address) {
+  const Region& region = region_starting_at(address);
+  require(region.origin == Origin::kGraph);
+  free_region(region);
+}
+
+Pool& graph_pool(CUdevice device) {
+  use_device(device);
+  auto& pool = the<std::map<CUdevice, std::shared_ptr<Pool>>>()[device];
+  if (!pool) pool = std::make_shared<Pool>(device);
+  return *pool;
+}
+
+}  // namespace cudasim

@@ -1,0 +1,112 @@
+#include "model/streams.h"
+
+#include <map>
+#include <set>
+
+#include "model/call.h"
+#include "model/contexts.h"
+#include "model/graphs.h"
+#include "model/threads.h"
+
+namespace cudasim {
+namespace {
+
+// By context id and thread id; the legacy stream has thread 0.
+using DefaultStreams = std::map<std::pair<uint64_t, uint64_t>, CUstream>;
+
+// Streams that have joined a capture, so that an allocation need not look through all of them.
+struct Joined {
+  std::set<CUstream> handles;
+};
+
+Stream& default_stream(StreamKind kind) {
+  const Context& context = current_context();
+  const uint64_t thread = kind == StreamKind::kPerThread ? this_thread().id : 0;
+  CUstream& handle = the<DefaultStreams>()[{context.id, thread}];
+  if (handle == nullptr) {
+    Stream stream;
+    stream.kind = kind;
+    stream.context = context.handle;
+    stream.device = context.device;
+    handle = the<Streams>().add(std::move(stream));
+  }
+  return the<Streams>().at(handle);
+}
+
+[[noreturn]] void invalidate(Capture& capture, CUresult code) {
+  capture.invalidated = true;
+  fail(code);
+}
+
+// The legacy stream waits for all blocking streams, which cannot be done to a captured one.
+void forbid_implicit_dependency(const Stream& stream) {
+  if (stream.kind != StreamKind::kLegacy) return;
+  for (Stream* other : capturing_streams()) {
+    if (other->context == stream.context && (other->flags & CU_STREAM_NON_BLOCKING) == 0) {
+      invalidate(*other->capture, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+    }
+  }
+}
+
+}  // namespace
+
+Stream& use_stream(CUstream handle) {
+  if (handle == nullptr)
+    handle = call().per_thread_stream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  if (handle == CU_STREAM_LEGACY) return default_stream(StreamKind::kLegacy);
+  if (handle == CU_STREAM_PER_THREAD) return default_stream(StreamKind::kPerThread);
+  Stream& stream = the<Streams>().at(handle);
+  use_device(stream.device);
+  return stream;
+}
+
+void submit(Stream& stream, const Work& work) {
+  forbid_implicit_dependency(stream);
+  if (!stream.capture) return perform(work);
+  require(!stream.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+  stream.tail = {add_node(stream.capture->graph, stream.tail, work)};
+}
+
+void forbid_capture(Stream& stream) {
+  forbid_implicit_dependency(stream);
+  if (stream.capture) invalidate(*stream.capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+}
+
+void forbid_capture_in(CUcontext context) {
+  for (Stream* stream : capturing_streams()) {
+    if (stream->context == context) forbid_capture(*stream);
+  }
+}
+
+void forbid_unsafe_call_during_capture() {
+  const Thread& thread = this_thread();
+  if (thread.capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED) return;
+  for (Stream* stream : capturing_streams()) {
+    const Capture& capture = *stream->capture;
+    const bool own = capture.thread == thread.id && capture.mode != CU_STREAM_CAPTURE_MODE_RELAXED;
+    const bool global = capture.mode == CU_STREAM_CAPTURE_MODE_GLOBAL &&
+                        thread.capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
+    if (own || global) forbid_capture(*stream);
+  }
+}
+
+std::vector<Stream*> capturing_streams() {
+  std::vector<Stream*> capturing;
+  std::erase_if(the<Joined>().handles, [&](CUstream handle) {
+    Stream* stream = the<Streams>().find(handle);
+    if (stream == nullptr || !stream->capture) return true;
+    capturing.push_back(stream);
+    return false;
+  });
+  return capturing;
+}
+
+void join_capture(Stream& stream, std::shared_ptr<Capture> capture) {
+  stream.capture = std::move(capture);
+  stream.tail.clear();
+  for (auto& [handle, candidate] : the<Streams>()) {
+    if (&candidate == &stream) the<Joined>().handles.insert(handle);
+  }
+}
+
+}  // namespace cudasim

@@ -1,0 +1,68 @@
+// Work is done as it is submitted, so a stream is always idle unless it is being captured.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "model/handles.h"
+#include "model/work.h"
+
+namespace cudasim {
+
+struct Stream;
+
+struct Capture {
+  uint64_t id = next_id();
+  CUgraph graph = nullptr;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  uint64_t thread = 0;
+  uint64_t origin = 0;  // the id of the stream that began it
+  bool invalidated = false;
+};
+
+enum class StreamKind { kCreated, kLegacy, kPerThread };
+
+struct Stream {
+  StreamKind kind = StreamKind::kCreated;
+  CUcontext context = nullptr;
+  CUdevice device = 0;
+  uint64_t id = next_id();
+  unsigned flags = 0;
+  int priority = 0;
+  std::shared_ptr<Capture> capture;
+  std::vector<CUgraphNode> tail;  // what the next captured node depends on
+};
+
+struct Event {
+  CUcontext context = nullptr;
+  unsigned flags = 0;
+  std::optional<std::chrono::steady_clock::time_point> time;
+  std::weak_ptr<Capture> capture;
+  std::vector<CUgraphNode> tail;
+};
+
+using Streams = Handles<CUstream, Stream>;
+using Events = Handles<CUevent, Event>;
+
+inline constexpr int kLeastPriority = 0;
+inline constexpr int kGreatestPriority = -5;
+
+// Resolves the default streams too, and names the device in the record.
+Stream& use_stream(CUstream handle);
+
+// Does the work, or adds it to the graph being captured.
+void submit(Stream& stream, const Work& work);
+
+// Each of these fails, and invalidates the capture in its way, as hardware does.
+void forbid_capture(Stream& stream);
+void forbid_capture_in(CUcontext context);
+// For calls such as cuMemAlloc, which the thread's capture mode may rule out.
+void forbid_unsafe_call_during_capture();
+
+// Every stream that is part of a capture.
+std::vector<Stream*> capturing_streams();
+void join_capture(Stream& stream, std::shared_ptr<Capture> capture);
+
+}  // namespace cudasim

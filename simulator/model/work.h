@@ -1,0 +1,37 @@
+// What a stream or a graph node can be asked to do, in the forms that graphs show to programs.
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "model/addresses.h"
+
+namespace cudasim {
+
+struct GraphAllocation {
+  CUDA_MEM_ALLOC_NODE_PARAMS parameters;
+  std::shared_ptr<AddressRange> addresses;
+};
+
+struct GraphFree {
+  CUdeviceptr address;
+};
+
+using Work =
+    std::variant<std::monostate, CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS,
+                 CUDA_HOST_NODE_PARAMS, GraphAllocation, GraphFree>;
+
+// Fails if the work's arguments are wrong, whatever memory exists when it runs.
+void check(const CUDA_KERNEL_NODE_PARAMS& launch);
+
+// These fail unless all the memory that the work touches exists now.
+void check(const CUDA_MEMCPY3D& copy);
+void check(const CUDA_MEMSET_NODE_PARAMS& fill);
+
+void perform(const CUDA_MEMCPY3D& copy);
+void perform(const CUDA_MEMSET_NODE_PARAMS& fill);
+void perform(const Work& work);
+
+size_t bytes_moved(const CUDA_MEMCPY3D& copy);
+
+}  // namespace cudasim
