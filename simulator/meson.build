@@ -1,5 +1,5 @@
 simulator_options = {
-  'dependencies': [cuda_headers, threads],
+  'dependencies': [cuda_headers, dl, threads],
   'gnu_symbol_visibility': 'inlineshidden',
   # It is compiled on every install, and is never what a benchmark measures.
   'override_options': ['optimization=1'],
@@ -29,6 +29,9 @@ simulator_driver = shared_library(
     'api/driver.cpp',
     'api/error_names.cpp',
     'api/events.cpp',
+    'api/executables.cpp',
+    'api/graph_nodes.cpp',
+    'api/graphs.cpp',
     'api/host_memory.cpp',
     'api/kernels.cpp',
     'api/launches.cpp',
@@ -64,6 +67,16 @@ simulator_driver = shared_library(
   soversion: '1',
   link_args: simulator_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'entry/exports.map'],
   link_depends: 'entry/exports.map',
+  link_with: simulator_machine,
+  kwargs: simulator_options,
+)
+
+simulator_nvml = shared_library(
+  'nvidia-ml',
+  'nvml/nvml.cpp',
+  soversion: '1',
+  link_args: simulator_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'nvml/exports.map'],
+  link_depends: 'nvml/exports.map',
   link_with: simulator_machine,
   kwargs: simulator_options,
 )

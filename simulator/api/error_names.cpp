@@ -57,6 +57,7 @@ constexpr Description kDescriptions[] = {
     ERROR(STREAM_CAPTURE_IMPLICIT, "the legacy stream would depend on a captured stream"),
     ERROR(CAPTURED_EVENT, "the event was recorded in a capture"),
     ERROR(STREAM_CAPTURE_WRONG_THREAD, "the capture began on another thread"),
+    ERROR(GRAPH_EXEC_UPDATE_FAILURE, "the graph differs too much to update"),
     ERROR(UNKNOWN, "unknown error"),
 };
 

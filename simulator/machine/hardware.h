@@ -10,6 +10,7 @@
 namespace cudasim {
 
 inline constexpr int kDriverVersion = 13020;
+inline constexpr const char* kDriverRelease = "595.45.04";
 inline constexpr const char* kDeviceName = "Simulated H100";
 inline constexpr int kComputeMajor = 9;
 inline constexpr int kComputeMinor = 0;

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <new>
 
+#include "machine/held.h"
 #include "machine/settings.h"
 #include "model/devices.h"
 #include "model/errors.h"
@@ -64,6 +65,15 @@ CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closu
   for (const auto& callback : served.callbacks) callback();
   errno = saved_errno;
   return static_cast<CUresult>(served.line.result);
+}
+
+extern "C" uint64_t cudasim_held(int index) {
+  const std::lock_guard one_at_a_time(lock);
+  if (!driver_started()) return 0;
+  for (const Device& device : devices()) {
+    if (device.index == index) return device.held;
+  }
+  return 0;
 }
 
 }  // namespace cudasim

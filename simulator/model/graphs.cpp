@@ -1,5 +1,6 @@
 #include "model/graphs.h"
 
+#include <algorithm>
 #include <set>
 
 #include "model/memory.h"
@@ -18,7 +19,7 @@ void append_steps(CUgraph graph, Executable& executable) {
       if (!done.contains(dependency)) return false;
     }
     if (node.child != nullptr) append_steps(node.child, executable);
-    executable.steps.emplace_back(handle, node.work);
+    executable.steps.push_back({handle, node.work});
     done.insert(handle);
     return true;
   };
@@ -33,26 +34,40 @@ void append_steps(CUgraph graph, Executable& executable) {
 CUgraphNode add_node(CUgraph graph, std::span<const CUgraphNode> dependencies, Work work) {
   Graph& owner = the<Graphs>().at(graph);
   for (CUgraphNode dependency : dependencies) require(the<Nodes>().at(dependency).graph == graph);
+  if (const auto* free = std::get_if<GraphFree>(&work)) {
+    for (CUgraphNode node : owner.nodes) {
+      const auto* earlier = std::get_if<GraphFree>(&the<Nodes>().at(node).work);
+      require(earlier == nullptr || earlier->address != free->address);
+    }
+  }
   owner.nodes.push_back(the<Nodes>().add(
       {graph, std::move(work), nullptr, {dependencies.begin(), dependencies.end()}}));
   return owner.nodes.back();
 }
 
-CUgraph clone_graph(CUgraph original) {
-  const std::vector<CUgraphNode>& nodes = the<Graphs>().at(original).nodes;
-  for (CUgraphNode node : nodes) {
-    const Work& work = the<Nodes>().at(node).work;
-    require(!holds_alternative<GraphAllocation>(work) && !holds_alternative<GraphFree>(work),
-            CUDA_ERROR_NOT_SUPPORTED);
-  }
+bool has_memory_nodes(CUgraph graph) {
+  return std::ranges::any_of(the<Graphs>().at(graph).nodes, [](CUgraphNode handle) {
+    const Node& node = the<Nodes>().at(handle);
+    return holds_alternative<GraphAllocation>(node.work) ||
+           holds_alternative<GraphFree>(node.work) ||
+           (node.child != nullptr && has_memory_nodes(node.child));
+  });
+}
 
+CUgraph clone_graph(CUgraph original) {
+  require(!has_memory_nodes(original), CUDA_ERROR_NOT_SUPPORTED);
+  const std::vector<CUgraphNode>& nodes = the<Graphs>().at(original).nodes;
   CUgraph clone = the<Graphs>().add({});
   std::map<CUgraphNode, CUgraphNode> twins;
   for (CUgraphNode node : nodes) twins[node] = add_node(clone, {}, the<Nodes>().at(node).work);
   for (const auto& [handle, twin_handle] : twins) {
     const Node& node = the<Nodes>().at(handle);
     Node& twin = the<Nodes>().at(twin_handle);
-    if (node.child != nullptr) twin.child = clone_graph(node.child);
+    twin.cloned_from = handle;
+    if (node.child != nullptr) {
+      twin.child = clone_graph(node.child);
+      the<Graphs>().at(twin.child).is_child = true;
+    }
     for (CUgraphNode before : node.dependencies) twin.dependencies.push_back(twins.at(before));
   }
   return clone;
@@ -61,7 +76,7 @@ CUgraph clone_graph(CUgraph original) {
 void destroy_graph(CUgraph graph) {
   for (CUgraphNode node : the<Graphs>().at(graph).nodes) {
     CUgraph child = the<Nodes>().at(node).child;
-    if (the<Graphs>().find(child) != nullptr) destroy_graph(child);
+    if (child != nullptr) destroy_graph(child);
     the<Nodes>().remove(node);
   }
   the<Graphs>().remove(graph);
@@ -69,6 +84,7 @@ void destroy_graph(CUgraph graph) {
 
 Executable instantiate(CUgraph graph, unsigned long long flags) {
   Executable executable;
+  executable.graph = graph;
   executable.flags = flags;
   append_steps(graph, executable);
   return executable;

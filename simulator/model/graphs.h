@@ -14,15 +14,23 @@ struct Node {
   Work work;
   CUgraph child = nullptr;  // owned; set in a child graph node, whose work is empty
   std::vector<CUgraphNode> dependencies;
+  CUgraphNode cloned_from = nullptr;
 };
 
 struct Graph {
   std::vector<CUgraphNode> nodes;
+  bool is_child = false;
+};
+
+struct Step {
+  CUgraphNode node;
+  Work work;
 };
 
 // A graph's work as it was when instantiated, in an order that respects its dependencies.
 struct Executable {
-  std::vector<std::pair<CUgraphNode, Work>> steps;
+  CUgraph graph = nullptr;
+  std::vector<Step> steps;
   unsigned long long flags = 0;
 };
 
@@ -31,6 +39,8 @@ using Graphs = Handles<CUgraph, Graph, CUDA_ERROR_INVALID_VALUE>;
 using Executables = Handles<CUgraphExec, Executable, CUDA_ERROR_INVALID_VALUE>;
 
 CUgraphNode add_node(CUgraph graph, std::span<const CUgraphNode> dependencies, Work work);
+// Whether it, or a child of it, allocates or frees.
+bool has_memory_nodes(CUgraph graph);
 CUgraph clone_graph(CUgraph original);
 void destroy_graph(CUgraph graph);
 Executable instantiate(CUgraph graph, unsigned long long flags);

@@ -51,8 +51,9 @@ void forbid_implicit_dependency(const Stream& stream) {
 }  // namespace
 
 Stream& use_stream(CUstream handle) {
-  if (handle == nullptr)
+  if (handle == nullptr) {
     handle = call().per_thread_stream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+  }
   if (handle == CU_STREAM_LEGACY) return default_stream(StreamKind::kLegacy);
   if (handle == CU_STREAM_PER_THREAD) return default_stream(StreamKind::kPerThread);
   Stream& stream = the<Streams>().at(handle);

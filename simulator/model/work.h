@@ -21,6 +21,12 @@ using Work =
     std::variant<std::monostate, CUDA_KERNEL_NODE_PARAMS, CUDA_MEMCPY3D, CUDA_MEMSET_NODE_PARAMS,
                  CUDA_HOST_NODE_PARAMS, GraphAllocation, GraphFree>;
 
+// In the order of Work's alternatives.
+inline constexpr CUgraphNodeType kNodeTypes[std::variant_size_v<Work>] = {
+    CU_GRAPH_NODE_TYPE_EMPTY,   CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY,
+    CU_GRAPH_NODE_TYPE_MEMSET,  CU_GRAPH_NODE_TYPE_HOST,   CU_GRAPH_NODE_TYPE_MEM_ALLOC,
+    CU_GRAPH_NODE_TYPE_MEM_FREE};
+
 // Fails if the work's arguments are wrong, whatever memory exists when it runs.
 void check(const CUDA_KERNEL_NODE_PARAMS& launch);
 

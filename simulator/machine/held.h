@@ -1,0 +1,6 @@
+#pragma once
+
+#include <cstdint>
+
+// The bytes that this process holds on a card. The driver exports it for NVML.
+extern "C" uint64_t cudasim_held(int index);
