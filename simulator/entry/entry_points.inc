@@ -449,7 +449,7 @@ ENTRY(cuStreamSynchronize, 1, 2000)
 SAME_AS(cuStreamSynchronize_ptsz, 1, 7000, cuStreamSynchronize)
 ENTRY(cuEventSynchronize, 1, 2000)
 
-// Not simulated. cuda-core refuses a driver that does not export them.
+// Not simulated. cuda-core and PyTorch refuse a driver that does not export them.
 UNSUPPORTED(cuGreenCtxCreate, 4, 12040)
 UNSUPPORTED(cuGreenCtxDestroy, 1, 12040)
 UNSUPPORTED(cuCtxFromGreenCtx, 2, 12040)
@@ -470,6 +470,16 @@ UNSUPPORTED(cuTexObjectCreate, 4, 5000)
 UNSUPPORTED(cuTexObjectDestroy, 1, 5000)
 UNSUPPORTED(cuSurfObjectCreate, 2, 5000)
 UNSUPPORTED(cuSurfObjectDestroy, 1, 5000)
+UNSUPPORTED(cuDevSmResourceSplitByCount, 6, 12040)
+UNSUPPORTED(cuDeviceGetDevResource, 3, 12040)
+UNSUPPORTED(cuMulticastAddDevice, 2, 12010)
+UNSUPPORTED(cuMulticastBindMem, 6, 12010)
+UNSUPPORTED(cuMulticastCreate, 2, 12010)
+UNSUPPORTED(cuMulticastUnbind, 4, 12010)
+UNSUPPORTED(cuStreamWriteValue32, 4, 8000)
+UNSUPPORTED(cuStreamWriteValue32_ptsz, 4, 8000)
+UNSUPPORTED(cuStreamWriteValue32_v2, 4, 11070)
+UNSUPPORTED(cuStreamWriteValue32_v2_ptsz, 4, 11070)
 // clang-format on
 
 #undef ENTRY

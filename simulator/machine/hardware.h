@@ -15,6 +15,8 @@ inline constexpr const char* kDeviceName = "Simulated H100";
 inline constexpr int kComputeMajor = 9;
 inline constexpr int kComputeMinor = 0;
 inline constexpr int kMultiprocessors = 132;
+inline constexpr int kPcieGeneration = 5;
+inline constexpr int kPcieLanes = 16;
 inline constexpr int kMostDevices = 64;
 inline constexpr uint64_t kMostMemory = uint64_t{1} << 40;
 

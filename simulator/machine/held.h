@@ -3,4 +3,4 @@
 #include <cstdint>
 
 // The bytes that this process holds on a card. The driver exports it for NVML.
-extern "C" uint64_t cudasim_held(int index);
+extern "C" [[gnu::visibility("default")]] uint64_t cudasim_held(int index);

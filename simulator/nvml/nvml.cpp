@@ -123,6 +123,7 @@ Result unsupported(const char* symbol, Card card) {
 
 }  // namespace
 
+#pragma GCC visibility push(default)
 extern "C" {
 
 Result nvmlInit() { return start(__func__); }
@@ -203,6 +204,14 @@ Result nvmlDeviceGetPciInfo_v3(Card card, Pci* pci) {
   return serve_card(__func__, card, [&](int index) { return describe_bus(index, pci); });
 }
 
+Result nvmlDeviceGetCurrPcieLinkGeneration(Card card, unsigned* generation) {
+  return serve_card(__func__, card, [&](int) { return store(generation, kPcieGeneration); });
+}
+
+Result nvmlDeviceGetCurrPcieLinkWidth(Card card, unsigned* lanes) {
+  return serve_card(__func__, card, [&](int) { return store(lanes, kPcieLanes); });
+}
+
 Result nvmlDeviceGetCudaComputeCapability(Card card, int* major, int* minor) {
   return serve_card(__func__, card, [&](int) {
     return store(major, kComputeMajor) == kSuccess ? store(minor, kComputeMinor) : kInvalidArgument;
@@ -248,5 +257,6 @@ Result nvmlDeviceGetNvLinkRemotePciInfo_v2(Card card) { return unsupported(__fun
 Result nvmlDeviceGetGpuFabricInfoV(Card card) { return unsupported(__func__, card); }
 
 }  // extern "C"
+#pragma GCC visibility pop
 
 }  // namespace cudasim::nvml
