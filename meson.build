@@ -24,4 +24,22 @@ cuda_include = search.stdout().strip()
 cuda_headers = declare_dependency(compile_args: ['-idirafter' + cuda_include])
 root_include = include_directories('.', 'include')
 
+# With no exception tables, a program's own exception passes through our frames unharmed.
+embedded_args = ['-fno-exceptions', '-fno-rtti', '-ffunction-sections', '-fdata-sections']
+# gcc 12 warns falsely of this wherever a literal is added to a std::string.
+embedded_args += cpp.get_id() == 'gcc' ? ['-Wno-restrict'] : []
+
+subdir('policies')
+subdir('shim')
+
+libguard = shared_library(
+  'guard',
+  driver_functions,
+  shim_sources,
+  link_args: shim_link_args,
+  link_depends: 'shim/entry/exports.map',
+  link_with: [shim_parts, policies],
+  kwargs: shim_options,
+)
+
 subdir('simulator')

@@ -23,6 +23,7 @@ struct Frame {
 struct Stack {
   std::vector<Frame> python;
   std::vector<Frame> native;
+  bool python_is_unreadable = false;  // an interpreter is loaded whose frames are missing here
 };
 
 }  // namespace guard

@@ -1,5 +1,6 @@
 policies = static_library(
   'policies',
+  'hints.cpp',
   'judge.cpp',
   'settings.cpp',
   'site.cpp',

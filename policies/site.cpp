@@ -127,7 +127,8 @@ bool is_importing(const Stack& stack) {
 
 Origin find_origin(const Stack& stack) {
   const Origin native = origin_in(stack.native);
-  return native.framework != nullptr ? native : origin_in(stack.python);
+  if (native.framework != nullptr) return native;
+  return stack.python_is_unreadable ? Origin{&frameworks::unknown} : origin_in(stack.python);
 }
 
 uint64_t hash_site(const Frame& site) {

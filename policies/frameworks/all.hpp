@@ -17,4 +17,7 @@ namespace guard::frameworks {
 inline constexpr std::array all = {&nvidia_libraries, &cuda_python, &numba, &pytorch, &cupy, &jax,
                                    &tensorflow,       &numpy};
 
+// Stands for whichever framework is behind Python frames that cannot be read.
+inline constexpr Framework unknown{.name = "this Python", .copies = Copies::unclassified};
+
 }  // namespace guard::frameworks

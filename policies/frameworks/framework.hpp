@@ -30,6 +30,9 @@ struct Framework {
   // How to repair an implicit transfer, in its own words.
   std::string_view upload_fix = {};
   std::string_view download_fix = {};
+
+  // Hints, as NAME=value.
+  std::string_view cpu_only_hints = {};
 };
 
 }  // namespace guard

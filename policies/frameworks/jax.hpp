@@ -10,6 +10,7 @@ inline constexpr Framework jax{
     .packages = "jax/* jaxlib/* jax_plugins/* jax_cuda* torch_xla/*",
     .libraries =
         "xla_cuda_plugin* xla_extension* libxla* libjax_common* pjrt_c_api* libpjrt* _XLAC*",
+    .cpu_only_hints = "JAX_PLATFORMS=cpu",
 };
 
 }  // namespace guard::frameworks

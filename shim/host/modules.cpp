@@ -34,6 +34,13 @@ std::string_view Module::soname() const {
   return entry != nullptr ? table<char>(DT_STRTAB) + entry->d_un.d_val : "";
 }
 
+bool Module::is_loaded() const {
+  const auto same = [this](const Module& other) {
+    return other.segments_.data() == segments_.data() && other.segments_.size() == segments_.size();
+  };
+  return find_module(same).has_value();
+}
+
 bool Module::contains(const void* address) const {
   const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - base_;
   return std::any_of(segments_.begin(), segments_.end(), [offset](const auto& segment) {

@@ -23,6 +23,7 @@ class Module {
   [[nodiscard]] std::string_view path() const { return path_; }
   [[nodiscard]] std::string_view soname() const;
   [[nodiscard]] uintptr_t base() const { return base_; }
+  [[nodiscard]] bool is_loaded() const;
   [[nodiscard]] bool contains(const void* address) const;
   [[nodiscard]] std::span<const char> code() const;
 

@@ -1,11 +1,7 @@
 #include "shim/real/driver.hpp"
 
-#include "policies/words.hpp"
-
 namespace guard::driver {
 namespace {
-
-std::atomic<bool> bound{false};
 
 // Takes the value by reference, as the call that fills it is the other argument.
 template <typename T>
@@ -15,41 +11,21 @@ std::optional<T> if_succeeded(CUresult result, const T& value) {
 
 }  // namespace
 
-constinit std::array<std::atomic<void*>, function_count> addresses{};
-
-bool is_driver(const Module& module) {
-  return module.soname() == "libcuda.so.1" || base_name(module.path()) == "libcuda.so.1" ||
-         base_name(module.path()) == "libcuda.so";
-}
-
-std::optional<Module> loaded_module() { return find_module(is_driver); }
-
-bool bind() {
-  if (bound.load(std::memory_order_acquire)) return true;
-  const auto module = loaded_module();
-  if (!module) return false;
-  // Threads that race here store the same values.
-  for (size_t index = 0; index < function_count; ++index) {
-    addresses[index].store(module->find(name_of(static_cast<Function>(index))));
-  }
-  bound.store(true, std::memory_order_release);
-  return true;
-}
-
-void unbind() {
-  bound.store(false);
-  for (auto& address : addresses) address.store(nullptr);
+CUcontext current_context() {
+  CUcontext context = nullptr;
+  GUARD_REAL(cuCtxGetCurrent, &context);
+  return context;
 }
 
 std::optional<int> current_device() {
   CUdevice device = 0;
-  return if_succeeded(GUARD_DRIVER(cuCtxGetDevice, &device), device);
+  return if_succeeded(GUARD_REAL(cuCtxGetDevice, &device), device);
 }
 
 std::optional<int> device_of(CUcontext context) {
-  if (context == nullptr || GUARD_DRIVER(cuCtxPushCurrent_v2, context) != CUDA_SUCCESS) return {};
+  if (context == nullptr || GUARD_REAL(cuCtxPushCurrent_v2, context) != CUDA_SUCCESS) return {};
   const auto device = current_device();
-  GUARD_DRIVER(cuCtxPopCurrent_v2, &context);
+  GUARD_REAL(cuCtxPopCurrent_v2, &context);
   return device;
 }
 
@@ -60,26 +36,27 @@ std::optional<int> device_holding(CUdeviceptr pointer) {
   int device = 0;
   std::array<void*, 2> answers = {&type, &device};
   const CUresult result =
-      GUARD_DRIVER(cuPointerGetAttributes, 2U, attributes.data(), answers.data(), pointer);
+      GUARD_REAL(cuPointerGetAttributes, 2U, attributes.data(), answers.data(), pointer);
   return type == CU_MEMORYTYPE_DEVICE ? if_succeeded(result, device) : std::nullopt;
 }
 
 std::optional<bool> primary_context_active(CUdevice device) {
   unsigned flags = 0;
   int active = 0;
-  const CUresult result = GUARD_DRIVER(cuDevicePrimaryCtxGetState, device, &flags, &active);
+  const CUresult result = GUARD_REAL(cuDevicePrimaryCtxGetState, device, &flags, &active);
+  if (result == CUDA_ERROR_NOT_SUPPORTED) return false;
   return if_succeeded(result, active != 0);
 }
 
 std::optional<uint64_t> total_memory(CUdevice device) {
   size_t bytes = 0;
-  return if_succeeded<uint64_t>(GUARD_DRIVER(cuDeviceTotalMem_v2, &bytes, device), bytes);
+  return if_succeeded<uint64_t>(GUARD_REAL(cuDeviceTotalMem_v2, &bytes, device), bytes);
 }
 
 std::optional<std::string> uuid_of(CUdevice device) {
   CUuuid uuid{};
-  if (GUARD_DRIVER(cuDeviceGetUuid_v2, &uuid, device) != CUDA_SUCCESS &&
-      GUARD_DRIVER(cuDeviceGetUuid, &uuid, device) != CUDA_SUCCESS) {
+  if (GUARD_REAL(cuDeviceGetUuid_v2, &uuid, device) != CUDA_SUCCESS &&
+      GUARD_REAL(cuDeviceGetUuid, &uuid, device) != CUDA_SUCCESS) {
     return std::nullopt;
   }
   std::string text = "GPU";
@@ -93,7 +70,7 @@ std::optional<std::string> uuid_of(CUdevice device) {
 
 std::optional<int> version() {
   int number = 0;
-  return if_succeeded(GUARD_DRIVER(cuDriverGetVersion, &number), number);
+  return if_succeeded(GUARD_REAL(cuDriverGetVersion, &number), number);
 }
 
 }  // namespace guard::driver

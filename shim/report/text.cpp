@@ -113,6 +113,14 @@ void warn(const std::string& message) {
   }
 }
 
+std::string why_spared(const Framework& framework) {
+  const std::string name(framework.name);
+  return "transfers by " + name + " are logged rather than refused, because " +
+         (framework.copies == Copies::fatal_to_fail
+              ? "it aborts the process when a copy fails"
+              : "its explicit ones cannot be told from its implicit ones");
+}
+
 std::string reason_for(const Finding& finding) {
   const Operation& operation = finding.operation;
   std::string reason = finding.setting;

@@ -25,7 +25,10 @@ class Trace {
   }
 
   const Stack& stack() {
-    if (!stack_) stack_ = Stack{name_python_frames(), name_native_frames(return_addresses_)};
+    if (!stack_) {
+      stack_ = Stack{name_python_frames(), name_native_frames(return_addresses_),
+                     unreadable_python().has_value()};
+    }
     return *stack_;
   }
 

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "policies/hints.hpp"
 #include "policies/settings.hpp"
 
 namespace guard {
@@ -11,7 +12,7 @@ struct Configuration {
   Variables environment;
   Reading reading;
   std::string folder;  // relative paths start here, wherever the program goes later
-  std::vector<std::string> hints;
+  Hinting hinting;
 };
 
 inline std::atomic<const Configuration*> loaded_configuration{nullptr};

@@ -16,9 +16,11 @@ constinit std::array<Placeholder, most_devices> placeholders{};
 struct Gap {
   int device;
   unsigned covered_by;  // how many of the driver's entries lie directly on top of it
-  Gap* below;
 };
-GUARD_THREAD_LOCAL Gap* top_gap = nullptr;
+GUARD_THREAD_LOCAL std::array<Gap, 16> gap_stack{};
+GUARD_THREAD_LOCAL size_t gap_count = 0;
+
+Gap* top_gap() { return gap_count > 0 ? &gap_stack[gap_count - 1] : nullptr; }
 
 void update_watch() {
   watch::in_thread.raised &= ~watch::unsettled;
@@ -40,32 +42,46 @@ DeferredContext& deferred_context(int device) {
   return per_process<std::array<DeferredContext, most_devices>>()[device];
 }
 
+std::optional<int> device_of_realised(CUcontext context) {
+  const auto& all = per_process<std::array<DeferredContext, most_devices>>();
+  for (int device = 0; context != nullptr && device < most_devices; ++device) {
+    if (all[device].real.load(std::memory_order_relaxed) == context) return device;
+  }
+  return std::nullopt;
+}
+
 namespace gaps {
 
 std::optional<int> current() {
-  if (top_gap == nullptr || top_gap->covered_by > 0) return std::nullopt;
-  return top_gap->device;
+  const Gap* gap = top_gap();
+  if (gap == nullptr || gap->covered_by > 0) return std::nullopt;
+  return gap->device;
 }
 
+bool has_room() { return gap_count < gap_stack.size(); }
+
 void push(int device) {
-  top_gap = new Gap{device, 0, top_gap};
+  gap_stack[gap_count++] = {device, 0};
   update_watch();
 }
 
 void pop() {
-  const Gap* gap = top_gap;
-  top_gap = gap->below;
-  delete gap;
+  --gap_count;
+  update_watch();
+}
+
+void clear() {
+  gap_count = 0;
   update_watch();
 }
 
 void driver_pushed() {
-  if (top_gap != nullptr) ++top_gap->covered_by;
+  if (Gap* gap = top_gap()) ++gap->covered_by;
   update_watch();
 }
 
 void driver_popped() {
-  if (top_gap != nullptr && top_gap->covered_by > 0) --top_gap->covered_by;
+  if (Gap* gap = top_gap(); gap != nullptr && gap->covered_by > 0) --gap->covered_by;
   update_watch();
 }
 

@@ -22,14 +22,19 @@ struct DeferredContext {
 };
 DeferredContext& deferred_context(int device);
 
+// The device whose deferred context became this real one.
+std::optional<int> device_of_realised(CUcontext context);
+
 // The calling thread's context stack is the driver's with gaps: places that hold a context which
 // the driver has not been told about.
 namespace gaps {
 
 // The device of the current context, if that is a gap.
 std::optional<int> current();
+bool has_room();
 void push(int device);
 void pop();
+void clear();
 
 // The driver's own stack grew or shrank.
 void driver_pushed();

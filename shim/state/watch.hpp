@@ -17,11 +17,11 @@ enum : unsigned {
   transfers = uploads | peer_copies | downloads,
 
   always = 1 << 3,
-  first_call = 1 << 4,    // the process has yet to make one
-  counting = 1 << 5,      // someone will read the counters
-  memory = 1 << 6,        // the ledger is kept
-  placeholders = 1 << 7,  // the program holds a handle of a deferred context
-  unsettled = 1 << 8,     // this thread's current context is one that the driver has yet to see
+  first_call = 1 << 4,  // the process has yet to make one
+  counting = 1 << 5,    // someone will read the counters
+  memory = 1 << 6,      // the ledger is kept
+  deferring = 1 << 7,   // the program may hold a placeholder for a context
+  unsettled = 1 << 8,   // this thread's current context is one that the driver has yet to see
 };
 
 constexpr unsigned bit_for(Direction direction) { return 1U << static_cast<unsigned>(direction); }

@@ -1,0 +1,85 @@
+// A program's call, held while a hook looks at it.
+#pragma once
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "shim/real/cuda_api.hpp"
+#include "shim/real/functions.hpp"
+
+namespace guard {
+
+// Where a call goes on to: the real function, or another interposer's, which leads there in turn.
+enum class Route : uint8_t { direct, foreign };
+
+class Call {
+ public:
+  template <typename Result, typename... Arguments>
+  Call(Function function, Route route, const void* caller, Result (*target)(Arguments...),
+       Arguments... arguments)
+      : function_(function),
+        route_(route),
+        caller_(caller),
+        target_(reinterpret_cast<void*>(target)),
+        invoke_(invoke<Result, Arguments...>),
+        arguments_{to_word(arguments)...} {}
+
+  // The program sees errno as the real function left it, whatever the hook did.
+  ~Call() { errno = errno_; }
+  Call(const Call&) = delete;
+  Call& operator=(const Call&) = delete;
+
+  // Makes the call, once any deferred context that it needs exists.
+  CUresult operator()();
+
+  [[nodiscard]] Function function() const { return function_; }
+  [[nodiscard]] std::string_view name() const { return name_of(function_); }
+  [[nodiscard]] const void* caller() const { return caller_; }
+
+  // Passes `changed` wherever the program passed `original`.
+  void substitute(const void* original, const void* changed);
+
+ private:
+  using Words = std::array<uint64_t, 11>;
+
+  template <typename T>
+  static uint64_t to_word(T value) {
+    if constexpr (std::is_pointer_v<T>) {
+      return reinterpret_cast<uint64_t>(value);
+    } else {
+      return static_cast<uint64_t>(value);
+    }
+  }
+
+  template <typename T>
+  static T from_word(uint64_t word) {
+    if constexpr (std::is_pointer_v<T>) {
+      return reinterpret_cast<T>(word);
+    } else {
+      return static_cast<T>(word);
+    }
+  }
+
+  template <typename Result, typename... Arguments>
+  static int invoke(void* target, const Words& words) {
+    return [&]<size_t... at>(std::index_sequence<at...>) {
+      return reinterpret_cast<Result (*)(Arguments...)>(target)(from_word<Arguments>(words[at])...);
+    }
+    (std::index_sequence_for<Arguments...>());
+  }
+
+  int forward();
+
+  Function function_;
+  Route route_;
+  int errno_ = errno;
+  const void* caller_;
+  void* target_;
+  int (*invoke_)(void*, const Words&);
+  Words arguments_;
+};
+
+}  // namespace guard

@@ -1,0 +1,16 @@
+// The one sequence that every guarded call goes through:
+// screen -> stack -> site, intent, suppression -> judge -> report.
+#pragma once
+
+#include <span>
+
+#include "policies/judge.hpp"
+
+namespace guard {
+
+// Checks what one call does, and returns the strictest verdict. Only `refused` stops the call.
+Verdict check(std::span<const Operation> operations);
+
+inline Verdict check(const Operation& operation) { return check({&operation, 1}); }
+
+}  // namespace guard

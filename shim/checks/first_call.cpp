@@ -1,0 +1,109 @@
+#include "shim/checks/first_call.hpp"
+
+#include <cstdio>
+#include <cstring>
+#include <mutex>
+
+#include "shim/host/environment.hpp"
+#include "shim/host/files.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/report/reporter.hpp"
+#include "shim/report/text.hpp"
+#include "shim/stack/unwinder.hpp"
+#include "shim/state/configuration.hpp"
+
+namespace guard {
+namespace {
+
+constexpr size_t largest_suppressions = 1 << 20;
+constexpr size_t most_errors_shown = 10;
+constexpr int bad_setting_status = 2;
+
+// A forked child keeps its parent's.
+std::atomic<const Suppressions*> loaded_suppressions{nullptr};
+
+std::vector<std::string> load_suppressions() {
+  auto* rules = new Suppressions;
+  std::vector<std::string> errors;
+  if (const std::string& path = settings().suppressions; !path.empty()) {
+    if (const auto text = InputFile(absolute_path(path)).read_all(largest_suppressions)) {
+      errors = rules->read(*text);
+    } else if (errno == EFBIG) {
+      errors = {"it is larger than " + describe_size(largest_suppressions) + "; use broader rules"};
+    } else {
+      errors = {std::string(std::strerror(errno)) + "; name a readable file, or unset it"};
+    }
+    for (std::string& error : errors) {
+      error.insert(0, "GUARD_SUPPRESSIONS=" + path + " cannot be used: ");
+    }
+  }
+  loaded_suppressions.store(rules, std::memory_order_release);
+  return errors;
+}
+
+void complain_of(std::vector<std::string> errors) {
+  if (errors.empty()) return;
+  errors.resize(std::min(errors.size(), most_errors_shown));
+  if (!settings().enforcing()) {
+    for (const std::string& error : errors) warn(error + ". It is ignored.");
+    return;
+  }
+  std::fflush(stdout);
+  for (const std::string& error : errors) say("error: " + error);
+  // Exit handlers may call CUDA, or wait for a lock that this thread's caller holds.
+  _exit(bad_setting_status);
+}
+
+void warn_of_settings() {
+  for (const std::string& warning : configuration().reading.warnings) warn(warning);
+  for (const std::string& warning : configuration().hinting.warnings) warn(warning);
+  const Variables now = variables_starting_with("GUARD_");
+  for (const std::string_view name : changed_settings(configuration().environment, now)) {
+    warn(std::string(name) + " was changed after the program started, which is too late; " +
+         "set it before the program starts");
+  }
+}
+
+void say_what_is_in_force() {
+  std::string text = "cudaguard " GUARD_VERSION " with";
+  for (const auto& [name, value] : values_in_force(settings())) {
+    text += " " + std::string(name) + "=" + value;
+  }
+  say(text);
+  const auto module = real::loaded_driver();
+  const int version = driver::version().value_or(0);
+  say(module ? "driver " + std::string(module->path()) + ", CUDA " +
+                   std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10)
+             : "no driver is loaded");
+  say("native stacks by " + std::string(unwinder_name()));
+  for (const auto& [name, value] : configuration().hinting.hints) {
+    say(std::string("hint ").append(name).append("=").append(value));
+  }
+}
+
+}  // namespace
+
+void make_first_call() {
+  struct FirstCall {
+    std::mutex mutex;
+  };
+  const Undisturbed undisturbed;
+  const std::lock_guard lock(per_process<FirstCall>().mutex);
+  if (!watch::any(watch::first_call)) return;
+
+  if (loaded_suppressions.load() == nullptr) {
+    warn_of_settings();
+    std::vector<std::string> errors = configuration().reading.errors;
+    for (std::string& error : load_suppressions()) errors.push_back(std::move(error));
+    complain_of(errors);
+    if (settings().verbose) say_what_is_in_force();
+  }
+  per_process<Reporter>().open();
+  watch::in_process &= ~watch::first_call;
+}
+
+const Suppressions& suppressions() { return *loaded_suppressions.load(std::memory_order_acquire); }
+
+}  // namespace guard

@@ -1,0 +1,33 @@
+// The transfers that one call makes.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "policies/operation.hpp"
+#include "shim/checks/call.hpp"
+
+namespace guard {
+
+// Where one end of a copy lies: a device, or the host.
+using Place = int;
+inline constexpr Place host = no_device;
+
+class Transfers {
+ public:
+  // Adds a copy, if it is a transfer. A place is empty where the driver will reject the call.
+  void add(std::optional<Place> to, std::optional<Place> from, uint64_t bytes);
+
+  // Checks them together, and makes the call unless one is refused.
+  CUresult make(Call& call) const;
+
+ private:
+  struct Total {
+    uint64_t count = 0;
+    uint64_t bytes = 0;  // of the copies that are large enough to judge
+    int device = no_device;
+  };
+  std::array<Total, directions.size()> totals_;
+};
+
+}  // namespace guard

@@ -1,0 +1,66 @@
+#include "shim/entry/linked.hpp"
+
+#include "shim/checks/first_call.hpp"
+#include "shim/entry/hand_out.hpp"
+#include "shim/entry/start.hpp"
+#include "shim/entry/trampolines.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/real/libraries.hpp"
+#include "shim/state/configuration.hpp"
+
+constinit std::array<std::atomic<void*>, guard::function_count> guard_linked{};
+
+namespace guard {
+namespace {
+
+// A module that is linked to a function which we do not export calls the driver behind our back.
+void look_for_unknown_imports() {
+  static std::atomic<uint64_t> modules_seen{0};
+  const uint64_t loaded = load_counts().loaded;
+  if (settings().given.empty() || modules_seen.exchange(loaded) == loaded) return;
+  std::vector<std::string> unknown;
+  find_module([&](const Module& module) {
+    for (const std::string_view name : module.imports()) {
+      if (!looks_like_driver_name(name) || function_named(name)) continue;
+      if (sounds_guarded(name) || watch::any(watch::deferring)) unknown.emplace_back(name);
+    }
+    return false;
+  });
+  const auto driver = real::loaded_driver();
+  for (const std::string& name : unknown) {
+    if (driver && driver->find(name) != nullptr) warn_of_unguarded(name);
+  }
+}
+
+Onward link(Function function) {
+  const Undisturbed undisturbed;
+  start();
+  const bool has_driver = real::bind();
+  note_call();
+
+  void* next = next_definition(name_of(function));
+  if (next == nullptr) {
+    if (has_driver) return {nullptr, CUDA_ERROR_NOT_SUPPORTED};
+    return {nullptr,
+            function == Function::of_cuInit ? CUDA_ERROR_NO_DEVICE : CUDA_ERROR_NOT_INITIALIZED};
+  }
+  if (settings().mode != Mode::off) look_for_unknown_imports();
+  void* target = hand_out(name_of(function), next);
+  guard_linked[static_cast<size_t>(function)].store(target, std::memory_order_release);
+  return {target, CUDA_SUCCESS};
+}
+
+}  // namespace
+
+void forget_linked() {
+  for (auto& target : guard_linked) {
+    if (target.load(std::memory_order_relaxed) != nullptr) target.store(nullptr);
+  }
+}
+
+}  // namespace guard
+
+guard::Onward guard_prepare_call(int number, guard::Registers& registers) {
+  if (number < 0) return guard::prepare_trampoline(~number, registers);
+  return guard::link(static_cast<guard::Function>(number));
+}

@@ -1,0 +1,91 @@
+#include "shim/entry/start.hpp"
+
+#include <pthread.h>
+
+#include <algorithm>
+
+#include "shim/entry/exit.hpp"
+#include "shim/entry/machine.hpp"
+#include "shim/host/environment.hpp"
+#include "shim/host/files.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/real/libraries.hpp"
+#include "shim/report/output.hpp"
+#include "shim/report/reporter.hpp"
+#include "shim/stack/unwinder.hpp"
+#include "shim/state/accounts.hpp"
+#include "shim/state/configuration.hpp"
+#include "shim/state/counters.hpp"
+#include "shim/state/deferred.hpp"
+#include "shim/state/scopes.hpp"
+#include "shim/state/watch.hpp"
+
+namespace guard {
+namespace {
+
+unsigned watched_by(const Settings& settings) {
+  if (settings.mode == Mode::off) return 0;
+  unsigned bits = watch::always | watch::first_call | watched_directions({});
+  if (!settings.log.empty()) bits |= watch::counting | watch::memory;
+  if (settings.memory_limit) bits |= watch::memory;
+  if (settings.enforcing() && settings.context == Level::defer) bits |= watch::deferring;
+  return bits;
+}
+
+void start_in_child() {
+  ++fork_depth;
+  open_reporter = nullptr;
+  reset_counters_in_child();
+  for (Account& account : accounts) account.reset_in_child();
+  gaps::clear();
+  if (settings().mode != Mode::off) watch::in_process |= watch::first_call;
+}
+
+void load() {
+  const Undisturbed undisturbed;
+  auto* loaded = new Configuration;
+  loaded->environment = variables_starting_with("GUARD_");
+  loaded->reading = read_settings(loaded->environment);
+  const Settings& settings = loaded->reading.settings;
+  if (!settings.log.empty() || !settings.suppressions.empty()) loaded->folder = working_folder();
+
+  if (settings.mode != Mode::off) {
+    loaded->hinting = choose_hints(settings, variables_starting_with(hint_mark), find_variable);
+  }
+  for (const auto& [name, value] : loaded->hinting.changes) {
+    value ? set_variable(name, *value) : unset_variable(name);
+  }
+
+  loaded_configuration.store(loaded, std::memory_order_release);
+  watch::smallest_transfer = settings.transfer_min_size;
+  watch::in_process = watched_by(settings);
+  note_standard_error();
+  pthread_atfork(nullptr, nullptr, start_in_child);
+  watch_for_exit();
+}
+
+[[gnu::constructor]] void on_load() {
+  start();
+  // A linked program makes no lookup at which to do this.
+  if (!settings().given.empty() && real::loaded_driver()) prepare_for_stacks();
+}
+
+}  // namespace
+
+void start() {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load);
+}
+
+void prepare_for_stacks() {
+  if (settings().mode != Mode::off && !settings().given.empty()) load_unwinder();
+}
+
+}  // namespace guard
+
+// A program built with ASan would otherwise abort, as its runtime is not the first library.
+// NOLINTNEXTLINE(bugprone-reserved-identifier)
+GUARD_EXPORT [[gnu::no_sanitize("address")]] const char* __asan_default_options() {
+  return "verify_asan_link_order=0";
+}

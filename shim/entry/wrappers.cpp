@@ -1,0 +1,93 @@
+#include "shim/entry/wrappers.hpp"
+
+#include <tuple>
+
+#include "shim/checks/first_call.hpp"
+#include "shim/entry/proc_address.hpp"
+#include "shim/hooks/driver/allocations.hpp"
+#include "shim/hooks/driver/context_handles.hpp"
+#include "shim/hooks/driver/context_stack.hpp"
+#include "shim/hooks/driver/contexts.hpp"
+#include "shim/hooks/driver/copies.hpp"
+#include "shim/hooks/driver/init.hpp"
+#include "shim/hooks/driver/primary_contexts.hpp"
+#include "shim/hooks/driver/sizes.hpp"
+#include "shim/hooks/driver/work.hpp"
+#include "shim/hooks/screens.hpp"
+#include "shim/real/libraries.hpp"
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+
+namespace guard {
+namespace {
+
+constinit std::array<std::atomic<void*>, function_count> foreign_targets{};
+
+std::atomic<void*>& foreign_target(Function function) {
+  return foreign_targets[static_cast<size_t>(function)];
+}
+
+template <typename Result, typename... Wanted, typename... Arguments>
+Result run_hook(Result (*hook)(Call&, Wanted...), Call& call, Arguments... arguments) {
+  return [&]<size_t... at>(std::index_sequence<at...>) {
+    return hook(call, std::get<at>(std::tuple(arguments...))...);
+  }
+  (std::index_sequence_for<Wanted...>());
+}
+
+template <Function function, typename Screen, auto hook, typename Pointer>
+struct Wrapper;
+
+template <Function function, typename Screen, auto hook, typename Result, typename... Arguments>
+struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
+  using Pointer = Result (*)(Arguments...);
+
+  // Both ways out are jumps, as the signatures are the same.
+  static Result direct(Arguments... arguments) {
+    if (Screen::passes(arguments...)) [[likely]] {
+      return reinterpret_cast<Pointer>(real::address_of(function))(arguments...);
+    }
+    return look_closer<Route::direct>(arguments...);
+  }
+
+  template <Route route>
+  [[gnu::noinline]] static Result look_closer(Arguments... arguments) {
+    void* target =
+        route == Route::direct ? real::address_of(function) : foreign_target(function).load();
+    Call call(function, route, __builtin_return_address(0), reinterpret_cast<Pointer>(target),
+              arguments...);
+    note_call();
+    if (Screen::passes(arguments...)) return static_cast<Result>(call());
+    return run_hook(hook, call, arguments...);
+  }
+
+  static void* by(Route route) {
+    return reinterpret_cast<void*>(route == Route::direct ? direct : look_closer<Route::foreign>);
+  }
+};
+
+}  // namespace
+
+void* wrapper_for(Function function, Route route) {
+  using namespace hooks;
+  switch (function) {
+#define GUARD_HOOK(symbol, screen, hook) \
+  case Function::of_##symbol:            \
+    return Wrapper<Function::of_##symbol, screens::screen, hook, decltype(&::symbol)>::by(route);
+#include "shim/hooks/entry_points.def"
+    default: return nullptr;
+  }
+}
+
+bool lead_to(Function function, void* target) {
+  void* earlier = nullptr;
+  return foreign_target(function).compare_exchange_strong(earlier, target) || earlier == target;
+}
+
+void drop_unloaded_targets() {
+  for (auto& target : foreign_targets) {
+    if (void* address = target.load(); address != nullptr && !module_at(address)) target = nullptr;
+  }
+}
+
+}  // namespace guard

@@ -1,0 +1,14 @@
+// Starting the driver.
+#pragma once
+
+#include "shim/checks/call.hpp"
+
+namespace guard::hooks {
+
+CUresult initialise(Call& call);
+CUresult open_private_table(Call& call);
+
+// For calls that matter only because they may be the process's first.
+CUresult pass_on(Call& call);
+
+}  // namespace guard::hooks

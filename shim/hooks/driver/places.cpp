@@ -1,0 +1,70 @@
+#include "shim/hooks/driver/places.hpp"
+
+#include "shim/real/arrays.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/state/deferred.hpp"
+
+namespace guard::hooks {
+namespace {
+
+std::optional<Place> place_of(const CUmemcpy3DOperand& operand) {
+  return operand.type == CU_MEMCPY_OPERAND_TYPE_ARRAY ? here() : place_at(operand.op.ptr.ptr);
+}
+
+// A batch measures its extent in bytes, or in an array's elements.
+uint64_t element_size(const CUDA_MEMCPY3D_BATCH_OP& shape) {
+  for (const CUmemcpy3DOperand* operand : {&shape.src, &shape.dst}) {
+    CUDA_ARRAY3D_DESCRIPTOR array{};
+    if (operand->type == CU_MEMCPY_OPERAND_TYPE_ARRAY &&
+        GUARD_REAL(cuArray3DGetDescriptor_v2, &array, operand->op.array.array) == CUDA_SUCCESS) {
+      return round_up(bits_per_element(array.Format, array.NumChannels), 8) / 8;
+    }
+  }
+  return 1;
+}
+
+}  // namespace
+
+std::optional<Place> here() {
+  const auto deferred = gaps::current();
+  return deferred ? deferred : driver::current_device();
+}
+
+std::optional<Place> device_at(CUdeviceptr pointer, CUcontext context) {
+  if (pointer == 0) return std::nullopt;
+  const auto device = driver::device_holding(pointer);
+  return device ? device : place_of(context);
+}
+
+std::optional<Place> place_at(CUdeviceptr pointer) {
+  if (pointer == 0) return std::nullopt;
+  return driver::device_holding(pointer).value_or(host);
+}
+
+std::optional<Place> place_of(CUcontext context) {
+  if (context == nullptr) return here();
+  const auto deferred = device_of_placeholder(context);
+  return deferred ? deferred : driver::device_of(context);
+}
+
+std::optional<Place> place_of(CUmemorytype type, CUdeviceptr pointer, CUcontext context) {
+  switch (type) {
+    case CU_MEMORYTYPE_HOST: return host;
+    case CU_MEMORYTYPE_DEVICE: return device_at(pointer, context);
+    case CU_MEMORYTYPE_ARRAY: return place_of(context);
+    case CU_MEMORYTYPE_UNIFIED: return place_at(pointer);
+  }
+  return std::nullopt;
+}
+
+void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape) {
+  transfers.add(place_of(shape.dstMemoryType, shape.dstDevice, shape.dstContext),
+                place_of(shape.srcMemoryType, shape.srcDevice, shape.srcContext), size_of(shape));
+}
+
+void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_BATCH_OP& shape) {
+  const uint64_t elements = product(shape.extent.width, shape.extent.height, shape.extent.depth);
+  transfers.add(place_of(shape.dst), place_of(shape.src), product(elements, element_size(shape)));
+}
+
+}  // namespace guard::hooks

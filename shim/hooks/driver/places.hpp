@@ -1,0 +1,39 @@
+// Working out where the ends of a copy lie, and how large it is, from each form's arguments.
+#pragma once
+
+#include <optional>
+
+#include "policies/sizes.hpp"
+#include "shim/checks/transfers.hpp"
+
+namespace guard::hooks {
+
+// The current context's device, where arrays lie too.
+std::optional<Place> here();
+
+// For a pointer that the call declares to be on a device, and for one that may be anywhere.
+std::optional<Place> device_at(CUdeviceptr pointer, CUcontext context = nullptr);
+std::optional<Place> place_at(CUdeviceptr pointer);
+
+std::optional<Place> place_of(CUcontext context);
+std::optional<Place> place_of(CUmemorytype type, CUdeviceptr pointer, CUcontext context = nullptr);
+
+template <typename Shape>
+uint64_t size_of(const Shape& shape) {
+  if constexpr (requires { shape.Depth; }) {
+    return product(shape.WidthInBytes, shape.Height, shape.Depth);
+  } else {
+    return product(shape.WidthInBytes, shape.Height);
+  }
+}
+
+template <typename Shape>
+void add_shape(Transfers& transfers, const Shape& shape) {
+  transfers.add(place_of(shape.dstMemoryType, shape.dstDevice),
+                place_of(shape.srcMemoryType, shape.srcDevice), size_of(shape));
+}
+
+void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape);
+void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_BATCH_OP& shape);
+
+}  // namespace guard::hooks

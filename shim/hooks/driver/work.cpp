@@ -1,0 +1,18 @@
+#include "shim/hooks/driver/work.hpp"
+
+#include "shim/state/counters.hpp"
+#include "shim/state/watch.hpp"
+
+namespace guard::hooks {
+
+CUresult launch(Call& call) {
+  if (watch::any(watch::counting)) count(Counter::launches);
+  return call();
+}
+
+CUresult wait(Call& call) {
+  if (watch::any(watch::counting)) count(Counter::syncs);
+  return call();
+}
+
+}  // namespace guard::hooks

@@ -1,0 +1,11 @@
+// Launches and waits, which are only counted.
+#pragma once
+
+#include "shim/checks/call.hpp"
+
+namespace guard::hooks {
+
+CUresult launch(Call& call);
+CUresult wait(Call& call);
+
+}  // namespace guard::hooks

@@ -1,0 +1,37 @@
+// The libraries whose functions we hook: finding them, and calling their real functions.
+#pragma once
+
+#include <atomic>
+#include <optional>
+
+#include "shim/host/modules.hpp"
+#include "shim/real/cuda_api.hpp"
+#include "shim/real/functions.hpp"
+
+namespace guard::real {
+
+std::optional<Module> loaded_driver();
+
+// Looks up all functions if the program has loaded a driver. The guard never loads one.
+bool bind();
+
+// Forgets a library that is no longer loaded.
+void drop_unloaded();
+
+extern std::array<std::atomic<void*>, function_count> addresses;
+
+// Null if its library is not bound or lacks the function.
+inline void* address_of(Function function) {
+  return addresses[static_cast<size_t>(function)].load(std::memory_order_relaxed);
+}
+
+template <typename Pointer, typename... Arguments>
+CUresult call(Function function, Arguments... arguments) {
+  const auto real = reinterpret_cast<Pointer>(address_of(function));
+  return real != nullptr ? real(arguments...) : CUDA_ERROR_NOT_SUPPORTED;
+}
+
+#define GUARD_REAL(name, ...) \
+  ::guard::real::call<decltype(&::name)>(::guard::Function::of_##name, __VA_ARGS__)
+
+}  // namespace guard::real
