@@ -67,7 +67,10 @@ CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closu
   return static_cast<CUresult>(served.line.result);
 }
 
-extern "C" uint64_t cudasim_held(int index) {
+}  // namespace cudasim
+
+uint64_t cudasim_held(int index) {
+  using namespace cudasim;
   const std::lock_guard one_at_a_time(lock);
   if (!driver_started()) return 0;
   for (const Device& device : devices()) {
@@ -75,5 +78,3 @@ extern "C" uint64_t cudasim_held(int index) {
   }
   return 0;
 }
-
-}  // namespace cudasim

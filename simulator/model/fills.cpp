@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "model/memory.h"
@@ -6,18 +7,24 @@
 namespace cudasim {
 namespace {
 
-// Zeroing untouched memory would commit it for nothing.
-bool already_zero(CUdeviceptr start, size_t bytes) {
-  const Region& region = given(region_containing(start));
-  return region.storage && !region.storage->touched() &&
-         start + bytes <= region.start + region.size;
+void zero_row(CUdeviceptr start, size_t bytes) {
+  for (const CUdeviceptr end = start + bytes; start < end;) {
+    const Region& region = given(region_containing(start));
+    const size_t count = std::min(end, region.start + region.size) - start;
+    if (region.storage) {
+      region.storage->zero(start - region.start, count);
+    } else {
+      std::memset(piece_at(start, count).data, 0, count);
+    }
+    start += count;
+  }
 }
 
 void fill_row(CUdeviceptr start, size_t bytes, unsigned value, size_t element_size) {
-  if (value == 0 && already_zero(start, bytes)) return;
+  if (value == 0) return zero_row(start, bytes);
   for (size_t done = 0; done < bytes;) {
     const Piece piece = piece_at(start + done, bytes - done);
-    if (element_size == 1 || value == 0) {
+    if (element_size == 1) {
       std::memset(piece.data, static_cast<int>(value), piece.size);
     } else {
       for (size_t at = 0; at < piece.size; at += element_size) {

@@ -1,6 +1,7 @@
 #include "model/storage.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -26,6 +27,20 @@ std::byte* Storage::data() {
   return data_;
 }
 
+void Storage::zero(size_t offset, size_t bytes) {
+  if (!touched()) return;
+  const size_t page = getpagesize();
+  const size_t end = offset + bytes;
+  const size_t first_whole = round_up(offset, page);
+  const size_t last_part = end / page * page;
+  if (first_whole < last_part && madvise(data_ + first_whole, last_part - first_whole,
+                                         in_file_ ? MADV_REMOVE : MADV_DONTNEED) == 0) {
+    std::memset(data_ + offset, 0, first_whole - offset);
+    offset = last_part;
+  }
+  std::memset(data_ + offset, 0, end - offset);
+}
+
 void Storage::move_to_file(int file) {
   std::byte* shared = map(size_, MAP_SHARED, file);
   if (touched()) {
@@ -33,6 +48,7 @@ void Storage::move_to_file(int file) {
     munmap(data_, size_);
   }
   data_ = shared;
+  in_file_ = true;
 }
 
 }  // namespace cudasim

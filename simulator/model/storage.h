@@ -14,15 +14,20 @@ class Storage {
 
   std::byte* data();
   size_t size() const { return size_; }
-  bool touched() const { return data_ != nullptr; }
+
+  // Commits no page that it covers whole.
+  void zero(size_t offset, size_t bytes);
 
   // From now on the bytes are the first `size()` of this file, which other processes can map too.
   // If they were touched, they replace what the file held.
   void move_to_file(int file);
 
  private:
+  bool touched() const { return data_ != nullptr; }
+
   std::byte* data_ = nullptr;
   size_t size_;
+  bool in_file_ = false;
 };
 
 }  // namespace cudasim

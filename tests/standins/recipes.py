@@ -69,7 +69,11 @@ RECIPES: Mapping[str, Recipe] = {
             _TYPING,
         ),
         standins=("libcudart.so.13", "libcudnn.so.9", "libnvidiactl_standin.so"),
-        variables={"JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1"},
+        variables={
+            "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": "1",
+            # A graph's conditional nodes are steered by kernels, which the simulator does not run.
+            "XLA_FLAGS": "--xla_gpu_enable_command_buffer=-CONDITIONAL,-WHILE",
+        },
     ),
     # Without Triton, which only `torch.compile` needs. PyTorch links NVIDIA's libraries below.
     "torch": Recipe(
