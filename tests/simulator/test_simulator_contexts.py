@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from simulated import (
+from simulator.simulated import (
     CONTEXT_IS_DESTROYED,
     INVALID_CONTEXT,
     INVALID_HANDLE,

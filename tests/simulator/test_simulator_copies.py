@@ -1,8 +1,7 @@
 import ctypes
 
 import pytest
-
-from simulated import INVALID_VALUE, UNIFIED, copy_3d, pair, record, simulated, words
+from simulator.simulated import INVALID_VALUE, UNIFIED, copy_3d, pair, record, simulated, words
 
 DATA = bytes(range(24))
 IN_STREAM_ORDER = (1, 0, 0)  # a CUmemcpyAttributes

@@ -1,4 +1,4 @@
-from simulated import (
+from simulator.simulated import (
     CAPTURE_INVALIDATED,
     CAPTURE_UNSUPPORTED,
     GIB,

@@ -1,6 +1,16 @@
 import resource
 
-from simulated import DEVICE, GIB, HOST, INVALID_VALUE, MIB, OUT_OF_MEMORY, pair, simulated, words
+from simulator.simulated import (
+    DEVICE,
+    GIB,
+    HOST,
+    INVALID_VALUE,
+    MIB,
+    OUT_OF_MEMORY,
+    pair,
+    simulated,
+    words,
+)
 
 FLOAT = 0x20
 MEMORY_TYPE, IS_MANAGED, ORDINAL, RANGE_START = 2, 8, 9, 11

@@ -1,7 +1,7 @@
 import ctypes
 import uuid
 
-from simulated import GIB, MIB, Library, record, simulated, words
+from simulator.simulated import GIB, MIB, Library, record, simulated, words
 
 UNINITIALIZED, INVALID_ARGUMENT, VERSION_MISMATCH = 1, 2, 25
 NVML = "simulator/libnvidia-ml.so.1"

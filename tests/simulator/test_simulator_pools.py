@@ -1,4 +1,4 @@
-from simulated import GIB, INVALID_VALUE, MIB, OUT_OF_MEMORY, on_device, simulated, words
+from simulator.simulated import GIB, INVALID_VALUE, MIB, OUT_OF_MEMORY, on_device, simulated, words
 
 THRESHOLD, RESERVED, RESERVED_HIGH, USED = 4, 5, 6, 7
 

@@ -1,6 +1,6 @@
 import os
 
-from simulated import OUT_OF_MEMORY, in_child, record, simulated, words
+from simulator.simulated import OUT_OF_MEMORY, in_child, record, simulated, words
 
 
 @simulated(CUDASIM_MEMORY=4096)

@@ -3,7 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from simulated import GIB, MIB, OUT_OF_MEMORY, Library, record, simulated, words
+from simulator.simulated import GIB, MIB, OUT_OF_MEMORY, Library, record, simulated, words
 
 RUNTIME = "tests/standins/libcudart.so.13"
 TO_DEVICE = 1

@@ -4,8 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-
-from simulated import (
+from simulator.simulated import (
     GIB,
     INVALID_DEVICE,
     INVALID_VALUE,

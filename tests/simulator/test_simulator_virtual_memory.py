@@ -1,7 +1,7 @@
 import os
 import socket
 
-from simulated import (
+from simulator.simulated import (
     GIB,
     INVALID_VALUE,
     MIB,

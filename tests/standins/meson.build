@@ -1,7 +1,7 @@
 # Libraries that let the frameworks' CUDA builds run over the simulator. recipes.py says which
 # framework needs which.
 standins = [
-  shared_library('nvidiactl_standin', 'nvidiactl.c'),
+  shared_library('nvidiactl_standin', 'nvidiactl.c', c_args: '-D_GNU_SOURCE'),
   shared_library('cudnn', 'cudnn.c', soversion: '9'),
 ]
 

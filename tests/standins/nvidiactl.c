@@ -1,5 +1,4 @@
 // Makes /dev/nvidiactl seem to exist, as a character device. JAX tries CUDA only if it does.
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
