@@ -43,3 +43,7 @@ libguard = shared_library(
 )
 
 subdir('simulator')
+
+if get_option('tests')
+  subdir('tests')
+endif

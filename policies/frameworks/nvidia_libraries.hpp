@@ -9,7 +9,8 @@ inline constexpr Framework nvidia_libraries{
     .copies = Copies::internal,
     .libraries =
         "libcublas* libcusolver* libcusparse* libcudnn* libcufft* libcurand* libcutensor* "
-        "libcudss* libcufile* libnccl* libnvshmem* libnpp* libnvjpeg* libnvinfer*",
+        "libcudss* libcufile* libnccl* libnvshmem* libnpp* libnvjpeg* libnvinfer* libnvrtc* "
+        "libnvJitLink*",
     .explicit_calls = "cublasSetVector* cublasGetVector* cublasSetMatrix* cublasGetMatrix*",
 };
 

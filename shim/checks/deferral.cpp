@@ -31,19 +31,30 @@ struct TableUsers {
   }
 };
 
+// Only the driver knows how each call fails on a context that was released or reset, so such a
+// context is made and ended again.
+void end_again(const DeferredContext& deferred, int device) {
+  unsigned flags = 0;
+  int active = 0;
+  GUARD_REAL(cuDevicePrimaryCtxGetState, device, &flags, &active);
+  if (deferred.retains == 0) GUARD_REAL(cuDevicePrimaryCtxRelease_v2, device);
+  if (deferred.retains > 0) GUARD_REAL(cuDevicePrimaryCtxReset_v2, device);
+  GUARD_REAL(cuDevicePrimaryCtxSetFlags_v2, device, flags);
+}
+
 // Leaves `created` false if another thread got there first.
 CUresult create(int device, bool& created) {
   DeferredContext& deferred = deferred_context(device);
   const std::lock_guard lock(deferred.mutex);
   if (deferred.real != nullptr) return CUDA_SUCCESS;
   if (!deferred.issued) return CUDA_ERROR_NOT_INITIALIZED;  // it is the parent process's
-  if (!deferred.active) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
 
   CUcontext context = nullptr;
-  for (unsigned done = 0; done < deferred.retains; ++done) {
+  for (unsigned done = 0; done < std::max(deferred.retains, 1U); ++done) {
     const CUresult result = GUARD_REAL(cuDevicePrimaryCtxRetain, &context, device);
     if (result != CUDA_SUCCESS) return result;  // only the first can fail
   }
+  if (!deferred.active) end_again(deferred, device);
   deferred.real = context;
   created = true;
   return CUDA_SUCCESS;
@@ -106,7 +117,7 @@ void end_deferral_for(const void* caller, std::string_view api) {
   users.any = true;
   // An error surfaces at the next call that needs that context.
   for (int device = 0; device < most_devices; ++device) {
-    if (deferred_context(device).issued) realise(device, api);
+    if (deferred_context(device).active) realise(device, api);
   }
   settle(api);
 }

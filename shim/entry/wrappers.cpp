@@ -43,7 +43,7 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
   using Pointer = Result (*)(Arguments...);
 
   // Both ways out are jumps, as the signatures are the same.
-  static Result direct(Arguments... arguments) {
+  [[gnu::flatten]] static Result direct(Arguments... arguments) {
     if (Screen::passes(arguments...)) [[likely]] {
       return reinterpret_cast<Pointer>(real::address_of(function))(arguments...);
     }

@@ -39,17 +39,18 @@ bool describe(const Module& module, Interpreter& python) {
   const char* (*version)() = nullptr;
   if (!look_up(module, "Py_GetVersion", version)) return false;
   const std::string_view text = version();
-  // Free-threaded and reference-tracing builds have larger object headers.
+  // Free-threaded builds have larger object headers, as did those that trace references until 3.13.
   const bool free_threaded = text.find("free-threading") != std::string_view::npos;
   python.version = text.substr(0, text.find(' '));
   if (free_threaded) python.version += " (free-threaded)";
-  const bool usable = !free_threaded && module.find("_Py_ForgetReference") == nullptr &&
+  const bool usable = !free_threaded &&
                       look_up(module, "Py_IsInitialized", python.is_initialized) &&
                       look_up(module, "PyGILState_GetThisThreadState", python.this_thread) &&
                       look_up(module, "PyCode_Addr2Line", python.line_at);
   for (const PythonLayout& layout : python_layouts) {
     const std::string prefix = "3." + std::to_string(layout.minor_version) + ".";
-    if (usable && text.starts_with(prefix)) python.layout = &layout;
+    const bool traces = layout.minor_version < 13 && module.find("_Py_ForgetReference") != nullptr;
+    if (usable && !traces && text.starts_with(prefix)) python.layout = &layout;
   }
   return true;
 }

@@ -18,7 +18,7 @@ struct DeferredContext {
   std::atomic<bool> issued{false};       // the program has its placeholder
   std::atomic<CUcontext> real{nullptr};  // once it is set, the driver keeps count instead
   unsigned retains = 0;
-  bool active = false;  // retained since it was last released or reset
+  std::atomic<bool> active{false};  // retained since it was last released or reset
 };
 DeferredContext& deferred_context(int device);
 

@@ -16,12 +16,6 @@ std::optional<int> still_deferred(CUcontext context) {
   return deferred.issued && deferred.real == nullptr ? device : std::nullopt;
 }
 
-bool is_active(int device) {
-  DeferredContext& deferred = deferred_context(device);
-  const std::lock_guard lock(deferred.mutex);
-  return deferred.real == nullptr && deferred.active;
-}
-
 void remove_current() {
   if (gaps::current()) return gaps::pop();
   CUcontext context = driver::current_context();
@@ -91,9 +85,11 @@ CUresult get_current_device(Call& call, CUdevice* device) {
 }
 
 CUresult get_context_device(Call& call, CUdevice* device, CUcontext context) {
-  const auto deferred = context != nullptr ? device_of_placeholder(context) : gaps::current();
-  if (!deferred || !is_active(*deferred)) return call();
+  if (context == nullptr && gaps::current()) context = placeholder_for(*gaps::current());
+  const auto deferred = still_deferred(context);
+  if (!deferred) return call();
   if (device == nullptr) return CUDA_ERROR_INVALID_VALUE;
+  if (!deferred_context(*deferred).active) return CUDA_ERROR_CONTEXT_IS_DESTROYED;
   *device = *deferred;
   return CUDA_SUCCESS;
 }

@@ -23,7 +23,8 @@ bool while_deferred(CUdevice device, Change change) {
 }
 
 bool is_deferred(CUdevice device) {
-  return while_deferred(device, [](const DeferredContext& deferred) { return deferred.active; });
+  return while_deferred(device,
+                        [](const DeferredContext& deferred) { return deferred.active.load(); });
 }
 
 bool retain_deferred(CUdevice device) {
@@ -90,11 +91,17 @@ CUresult retain_primary(Call& call, CUcontext* context, CUdevice device) {
 }
 
 CUresult release_primary(Call& call, CUdevice device) {
-  const bool released = while_deferred(device, [](DeferredContext& deferred) {
+  bool was_last = false;
+  const bool released = while_deferred(device, [&](DeferredContext& deferred) {
     if (deferred.retains == 0) return false;
-    if (--deferred.retains == 0) deferred.active = false;
+    was_last = --deferred.retains == 0;
+    if (was_last) deferred.active = false;
     return true;
   });
+  // The last release is a reset, which the flags that the driver keeps must feel too.
+  if (was_last && driver::primary_context_active(device) == false) {
+    GUARD_REAL(cuDevicePrimaryCtxReset_v2, device);
+  }
   return released ? CUDA_SUCCESS : end_real(call, device);
 }
 

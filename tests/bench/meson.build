@@ -1,0 +1,14 @@
+idle_driver = shared_library(
+  'cuda',
+  'idle_driver.c',
+  soversion: '1',
+  dependencies: cuda_headers,
+  link_args: '-Wl,-Bsymbolic',
+)
+
+executable(
+  'calls',
+  'calls.cpp',
+  dependencies: [cuda_headers, dl, threads, test_libraries['benchmark']],
+  link_with: idle_driver,
+)

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def real_gpu(simulated):
+    if simulated:
+        pytest.skip("only a real GPU can answer this; run tests/run --gpu on one")

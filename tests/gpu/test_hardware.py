@@ -1,0 +1,82 @@
+"""What only hardware can settle. docs/hardware.md lists the questions."""
+
+import sys
+from pathlib import Path
+
+import pytest
+from harness.cache import ROOT
+
+SOURCE = Path(__file__).with_name("runtime_calls.cu")
+
+
+@pytest.fixture(params=["shared", "static"])
+def runtime(request, with_runtime):
+    return with_runtime(SOURCE, request.param, "-arch=native")
+
+
+def test_lookups_equal_exports_after_a_successful_init(program):
+    table = (ROOT / "shim/hooks/entry_points.def").read_text().splitlines()
+    names = [line.split("(")[1].split(",")[0] for line in table if line.startswith("GUARD_HOOK(cu")]
+    lookups = program(sys.executable, "-m", "lookups", "--started", *names)
+    plain = lookups.unguarded().value["answers"]
+    assert len(plain) > 1000
+    assert lookups.guarded().value["answers"] == plain
+    assert [name for name in plain if name.startswith("unknown: cuMem")] == []
+
+
+def test_every_copy_of_the_runtime_is_seen_and_a_refusal_is_not_sticky(runtime):
+    plain = runtime.unguarded().value
+    assert (plain["copy_up"], plain["value"]) == (0, 42)
+    run = runtime.guarded(GUARD_TRANSFER="disallow", log=True)
+    assert run.value == plain | {name: 800 for name in plain if name.startswith("copy_")}
+    assert run.events("end")[0]["launches"] == 1
+    print([found["api"] for found in run.findings()])
+
+
+def test_the_runtime_obeys_and_shows_the_limit(runtime):
+    plain = runtime.unguarded().value
+    assert plain["large"] == 0
+    limited = runtime.guarded(GUARD_MEMORY_LIMIT="64M").value
+    assert limited == plain | {"large": 2, "large_async": 2, "total": 64 << 20}
+
+
+def test_the_runtimes_context_is_seen_and_a_refusal_is_not_sticky(runtime, tmp_path):
+    assert runtime.guarded(GUARD_CONTEXT="disallow").value["set_device"] == 800
+    (tmp_path / "rules").write_text("context:under *:cudaMalloc")
+    later = runtime.guarded(GUARD_CONTEXT="disallow", GUARD_SUPPRESSIONS="rules").value
+    assert (later["set_device"], later["value"]) == (800, 42)
+
+
+def test_the_runtime_computes_the_same_under_deferral(runtime):
+    assert runtime.guarded(GUARD_CONTEXT="defer").value == runtime.unguarded().value
+
+
+WORKLOADS = {
+    "cupy": """
+        import cupy as cp
+        a = cp.arange(64.0).reshape(8, 8)
+        show(float(cp.asnumpy((a @ a).sum())))
+    """,
+    "torch": """
+        import torch
+        torch.manual_seed(0)
+        x = torch.rand(1, 1, 8, 8).cuda()
+        convolved = torch.nn.Conv2d(1, 1, 3).cuda()(x)
+        compiled = torch.compile(lambda a: (a * 2).relu().sum())(convolved @ convolved)
+        pinned, graph = torch.ones(8).pin_memory(), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            x[0, 0, 0].copy_(pinned, non_blocking=True)
+            y = x.clone()
+        graph.replay()
+        show([round(compiled.cpu().item(), 3), round(y.sum().cpu().item(), 3)])
+    """,
+}
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_libraries_compilers_and_capture_work_under_each_policy(framework, name):
+    work = framework(name, WORKLOADS[name])
+    plain = work.unguarded().value
+    assert work.guarded(GUARD_MODE="audit", GUARD_TRANSFER="log_explicit").value == plain
+    enforced = {"GUARD_CONTEXT": "defer", "GUARD_MEMORY_LIMIT": "4G", "GUARD_TRANSFER": "log"}
+    assert work.guarded(**enforced).value == plain

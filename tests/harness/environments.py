@@ -1,0 +1,81 @@
+"""The tools, interpreters and frameworks that the tests use."""
+
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from standins.recipes import RECIPES
+
+from harness.cache import cached
+
+PYTEST = "pytest==9.2.0"
+TOOLS = (
+    "meson==1.13.1",
+    "mypy==2.5.0",
+    "ninja==1.13.2",
+    "py-rattler==0.30.0",
+    "pytest-xdist==3.9.0",
+    "ruff==0.17.8",
+    "uv==0.13.15",
+    PYTEST,
+)
+TOOLKIT = ("cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.0.2",)
+
+
+def tools() -> Path:
+    """The folder with Meson, pytest and the linters."""
+
+    def install(folder: Path) -> None:
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        pip = [folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check"]
+        subprocess.run([*pip, *TOOLS], check=True)
+
+    return cached("tools", TOOLS, install) / "bin"
+
+
+def from_conda_forge(name: str, *packages: str) -> Path:
+    script = Path(__file__).with_name("conda_forge.py")
+    command = [tools() / "python", script]
+    return cached(name, packages, lambda to: subprocess.run([*command, to, *packages], check=True))
+
+
+def interpreter(version: str) -> Path:
+    """Such as `3.12`, or `3.14t` for the free-threaded build."""
+    packages = (f"python={version.rstrip('t')}", f"python_abi * *_cp{version.replace('.', '')}")
+    return from_conda_forge(f"python{version}", *packages) / "bin/python"
+
+
+def make_environment(folder: Path, packages: Sequence[str], *options: str) -> Path:
+    """Install into a new virtual environment, and return its interpreter."""
+    # The frameworks' pins have wheels for these versions.
+    base = sys.executable if (3, 11) <= sys.version_info < (3, 14) else interpreter("3.12")
+    uv = [tools() / "uv", "--quiet", "--no-config"]
+    subprocess.run([*uv, "venv", "--python", base, folder], check=True)
+    python = folder / "bin/python"
+    install = [*uv, "pip", "install", "--compile-bytecode", "--python", python, *options]
+    subprocess.run([*install, *packages], check=True)
+    return python
+
+
+def from_pypi(name: str, packages: Sequence[str], *options: str) -> Path:
+    return cached(name, packages, lambda to: make_environment(to, packages, *options))
+
+
+def framework(name: str) -> Path:
+    """An interpreter that has the framework's CUDA build."""
+    return from_pypi(name, RECIPES[name].packages, "--no-deps") / "bin/python"
+
+
+def toolkit() -> Path:
+    """The folder with `bin/nvcc` and `include`: the machine's CUDA 13, else NVIDIA's wheels."""
+    nvcc = shutil.which("nvcc") or shutil.which("nvcc", path="/usr/local/cuda/bin")
+    if nvcc and "release 13." in subprocess.check_output([nvcc, "--version"], text=True):
+        return Path(nvcc).resolve().parent.parent
+    return next(from_pypi("toolkit", TOOLKIT).glob("lib/*/site-packages/nvidia/cu13"))
+
+
+def nvidia_driver() -> Path:
+    """The folder with NVIDIA's own libcuda.so.1, which runs up to cuInit without a GPU."""
+    return from_conda_forge("driver", "cuda-compat=13.2") / "cuda-compat"

@@ -1,0 +1,49 @@
+#include "shim/state/ledger.hpp"
+
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "policies/sizes.hpp"
+#include "shim/state/accounts.hpp"
+
+namespace guard {
+namespace {
+
+TEST(Ledger, AgreesWithAMap) {
+  Ledger ledger;
+  std::map<uint64_t, Charge> model;
+  std::minstd_rand random(1);
+  for (int turn = 1; turn < 100'000; ++turn) {
+    const Charge charge{(1 + random() % 5000) * 512, random(), static_cast<Owner>(random() % 4)};
+    const auto known = model.extract(charge.address);
+    const bool adds = random() % 2 == 0;
+    const auto before = adds ? ledger.add(charge) : ledger.take(charge.address);
+    ASSERT_EQ(before.value_or(Charge{}).bytes, known ? known.mapped().bytes : 0);
+    if (adds) model[charge.address] = charge;
+    if (turn % 9973 != 0) continue;
+    ASSERT_EQ(ledger.take_all_of(charge.owner).size(), std::erase_if(model, [&](auto& entry) {
+                return entry.second.owner == charge.owner;
+              }));
+  }
+}
+
+TEST(Account, NeverPassesTheLimitOrWraps) {
+  Account account;
+  EXPECT_TRUE(account.try_charge(60, 100));
+  EXPECT_FALSE(account.try_charge(41, 100));
+  EXPECT_FALSE(account.try_charge(UINT64_MAX - 10, unlimited));
+  EXPECT_TRUE(account.try_charge(40, 100));
+  EXPECT_EQ(account.held(), 100U);
+}
+
+TEST(Sizes, SaturateInsteadOfWrapping) {
+  EXPECT_EQ(product(uint64_t{1} << 32, uint64_t{1} << 16, uint64_t{1} << 16), UINT64_MAX);
+  EXPECT_EQ(product(UINT64_MAX, 0), 0U);
+  EXPECT_EQ(round_up(UINT64_MAX - 1, 512), UINT64_MAX);
+  EXPECT_EQ(round_up(513, 512), 1024U);
+}
+
+}  // namespace
+}  // namespace guard

@@ -1,0 +1,49 @@
+#include "policies/suppressions.hpp"
+
+#include <gtest/gtest.h>
+
+#include "tests/unit/stacks.hpp"
+
+namespace guard {
+namespace {
+
+bool lets_through(const std::string& rules) {
+  Suppressions suppressions;
+  EXPECT_EQ(suppressions.read(rules), std::vector<std::string>{});
+  const Stack stack{
+      {script("/work space/metrics/logger.py", "flush"), installed("deepspeed/engine.py", "step")},
+      {native("libsolver.so", "ns::fetch")}};
+  return suppressions.match(stack).has(Kind::transfer);
+}
+
+std::string error_in(const std::string& rules) { return Suppressions().read(rules).at(0); }
+
+TEST(Suppressions, MatchTheSiteFromAnySlashOn) {
+  for (const char* rule : {"transfer:metrics/logger.py:flush", "transfer:logger.py:*", "*:*:flush",
+                           "transfer:/work space/*", "transfer:logger.py"}) {
+    EXPECT_TRUE(lets_through(rule)) << rule;
+  }
+  for (const char* rule : {"transfer:ogger.py:flush", "init:*", "transfer:*/deepspeed/*"}) {
+    EXPECT_FALSE(lets_through(rule)) << rule;
+  }
+}
+
+TEST(Suppressions, UnderMatchesEveryFrame) {
+  EXPECT_TRUE(lets_through("transfer:under */deepspeed/*"));
+  EXPECT_TRUE(lets_through("transfer:under libsolver.so:ns::fetch"));
+  EXPECT_FALSE(lets_through("transfer:under */accelerate/*"));
+}
+
+TEST(Suppressions, AreReadAsPeopleSaveThem) {
+  EXPECT_TRUE(lets_through("\xEF\xBB\xBF# known\r\n\r\n  Transfer : logger.py:flush \t# why\r\n"));
+}
+
+TEST(Suppressions, ABadRuleNamesItsLineAndCause) {
+  EXPECT_TRUE(error_in("\r\nlogger.py").starts_with("line 2 (logger.py): it has no kind"));
+  EXPECT_TRUE(error_in("transfers:*").ends_with("write transfer"));
+  EXPECT_TRUE(error_in("transfer:logger.py:41").ends_with("write file:function"));
+  EXPECT_NE(error_in("transfer:under").find("no pattern"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace guard
