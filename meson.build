@@ -39,10 +39,12 @@ libguard = shared_library(
   link_args: shim_link_args,
   link_depends: 'shim/entry/exports.map',
   link_with: [shim_parts, policies],
+  install: true,
   kwargs: shim_options,
 )
 
 subdir('simulator')
+subdir(get_option('wheel') ? 'python' : 'packaging')
 
 if get_option('tests')
   subdir('tests')

@@ -29,6 +29,10 @@ inline constexpr std::string_view direction_words =
 inline constexpr std::array directions = {Direction::host_to_device, Direction::device_to_device,
                                           Direction::device_to_host};
 
+// The ways in which a call can touch a GPU.
+enum class Work : uint8_t { none, launch, allocation, copy, fill, context };
+inline constexpr std::string_view work_words = "none launch allocation copy fill context";
+
 inline constexpr int no_device = -1;
 
 struct Operation {

@@ -51,7 +51,8 @@ def program(request, build, simulated, tmp_path):
     devices = marker.args[0] if marker else 1
     if not simulated and gpu_count() < devices:
         pytest.skip(f"needs {devices} GPUs, and this machine has {gpu_count()}")
-    variables = {"PYTHONPATH": PROGRAMS, "PYTHONDONTWRITEBYTECODE": 1}
+    search = f"{PROGRAMS}:{environments.with_package(build)}"
+    variables = {"PYTHONPATH": search, "PYTHONDONTWRITEBYTECODE": 1}
     if simulated:
         variables |= {
             "LD_LIBRARY_PATH": build / "simulator",
@@ -64,6 +65,14 @@ def program(request, build, simulated, tmp_path):
         return Program(list(command), tmp_path, library, dict(variables), simulated, source)
 
     return make
+
+
+@pytest.fixture
+def cudaguard(program):
+    """The command, on a machine as the user has it: with no simulator unless it brings its own."""
+    command = program(sys.executable, "-m", "cudaguard")
+    command.variables.pop("LD_LIBRARY_PATH", None)
+    return command.unguarded
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Print the folder that holds a recent enough cuda.h: the toolkit's, else that of NVIDIA's wheel."""
+"""Print the folder with a recent enough cuda.h: the toolkit's, else that of NVIDIA's wheel."""
 
 import os
 import re
@@ -10,11 +10,15 @@ from pathlib import Path
 OLDEST_VERSION = 13000
 
 
-def candidates() -> Iterator[Path]:
-    roots = [Path(os.environ[name]) for name in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(name)]
+def toolkits() -> Iterator[Path]:
+    yield from (Path(os.environ[n]) for n in ("CUDA_HOME", "CUDA_PATH") if os.environ.get(n))
     if nvcc := shutil.which("nvcc"):
-        roots.append(Path(nvcc).resolve().parent.parent)
-    for root in [*roots, Path("/usr/local/cuda"), Path("/usr")]:
+        yield Path(nvcc).resolve().parent.parent
+    yield from (Path("/usr/local/cuda"), Path("/usr"))
+
+
+def candidates() -> Iterator[Path]:
+    for root in toolkits():
         yield root / "include"
         yield root / "targets/x86_64-linux/include"
     for entry in filter(None, sys.path):

@@ -10,7 +10,6 @@
 #include "shim/report/reporter.hpp"
 #include "shim/report/text.hpp"
 #include "shim/state/configuration.hpp"
-#include "shim/state/counters.hpp"
 #include "shim/state/scopes.hpp"
 
 namespace guard {
@@ -51,7 +50,7 @@ void report(const Operation& operation, const Ruling& ruling, const Scope& scope
     if (happens && ruling.verdict != Verdict::allow) report(operation, ruling, scope, facts, trace);
   }
 
-  if (is_violation(strictest)) count(Counter::violations);
+  if (is_violation(strictest)) per_process<Reporter>().count_violation();
   if (strictest == Verdict::refused && settings().on_violation == OnViolation::abort) {
     per_process<Reporter>().close();
     std::abort();

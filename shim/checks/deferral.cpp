@@ -4,6 +4,7 @@
 #include <string>
 
 #include "shim/checks/check.hpp"
+#include "shim/checks/work.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/real/driver.hpp"
@@ -69,6 +70,7 @@ CUresult realise(int device, std::string_view api) {
   if (created) {
     const std::string why = std::string(api) + " needs it now";
     check({.kind = Kind::context, .api = api, .device = device, .needed_because = why});
+    note_work(Work::context);
   }
   return result;
 }

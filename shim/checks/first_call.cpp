@@ -1,11 +1,9 @@
 #include "shim/checks/first_call.hpp"
 
 #include <cstdio>
-#include <cstring>
 #include <mutex>
 
 #include "shim/host/environment.hpp"
-#include "shim/host/files.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/real/driver.hpp"
@@ -17,31 +15,11 @@
 namespace guard {
 namespace {
 
-constexpr size_t largest_suppressions = 1 << 20;
 constexpr size_t most_errors_shown = 10;
 constexpr int bad_setting_status = 2;
 
 // A forked child keeps its parent's.
 std::atomic<const Suppressions*> loaded_suppressions{nullptr};
-
-std::vector<std::string> load_suppressions() {
-  auto* rules = new Suppressions;
-  std::vector<std::string> errors;
-  if (const std::string& path = settings().suppressions; !path.empty()) {
-    if (const auto text = InputFile(absolute_path(path)).read_all(largest_suppressions)) {
-      errors = rules->read(*text);
-    } else if (errno == EFBIG) {
-      errors = {"it is larger than " + describe_size(largest_suppressions) + "; use broader rules"};
-    } else {
-      errors = {std::string(std::strerror(errno)) + "; name a readable file, or unset it"};
-    }
-    for (std::string& error : errors) {
-      error.insert(0, "GUARD_SUPPRESSIONS=" + path + " cannot be used: ");
-    }
-  }
-  loaded_suppressions.store(rules, std::memory_order_release);
-  return errors;
-}
 
 void complain_of(std::vector<std::string> errors) {
   if (errors.empty()) return;
@@ -96,7 +74,7 @@ void make_first_call() {
   if (loaded_suppressions.load() == nullptr) {
     warn_of_settings();
     std::vector<std::string> errors = configuration().reading.errors;
-    for (std::string& error : load_suppressions()) errors.push_back(std::move(error));
+    loaded_suppressions = new Suppressions(read_suppressions(settings().suppressions, errors));
     complain_of(errors);
     if (settings().verbose) say_what_is_in_force();
   }

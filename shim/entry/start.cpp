@@ -47,8 +47,12 @@ void load() {
   auto* loaded = new Configuration;
   loaded->environment = variables_starting_with("GUARD_");
   loaded->reading = read_settings(loaded->environment);
-  const Settings& settings = loaded->reading.settings;
+  Settings& settings = loaded->reading.settings;
+  // Opened with dlopen, it stands behind glibc and intercepts nothing.
+  if (next_definition("setenv") == nullptr) settings.mode = Mode::off;
   if (!settings.log.empty() || !settings.suppressions.empty()) loaded->folder = working_folder();
+
+  loaded->violations_file = find_variable("CUDAGUARD_VIOLATIONS").value_or("");
 
   if (settings.mode != Mode::off) {
     loaded->hinting = choose_hints(settings, variables_starting_with(hint_mark), find_variable);

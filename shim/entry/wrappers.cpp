@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "shim/checks/first_call.hpp"
+#include "shim/checks/work.hpp"
 #include "shim/entry/proc_address.hpp"
 #include "shim/hooks/driver/allocations.hpp"
 #include "shim/hooks/driver/context_handles.hpp"
@@ -44,7 +45,7 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
 
   // Both ways out are jumps, as the signatures are the same.
   [[gnu::flatten]] static Result direct(Arguments... arguments) {
-    if (Screen::passes(arguments...)) [[likely]] {
+    if (screens::passes<Screen>(arguments...)) [[likely]] {
       return reinterpret_cast<Pointer>(real::address_of(function))(arguments...);
     }
     return look_closer<Route::direct>(arguments...);
@@ -57,8 +58,10 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
     Call call(function, route, __builtin_return_address(0), reinterpret_cast<Pointer>(target),
               arguments...);
     note_call();
-    if (Screen::passes(arguments...)) return static_cast<Result>(call());
-    return run_hook(hook, call, arguments...);
+    const Result result =
+        watch::any(Screen::bits) ? run_hook(hook, call, arguments...) : static_cast<Result>(call());
+    if (Screen::work != Work::none && result == 0) note_work(Screen::work);
+    return result;
   }
 
   static void* by(Route route) {

@@ -9,43 +9,48 @@
 
 namespace guard::screens {
 
-// What keeps any call from passing.
-inline constexpr unsigned preliminaries = watch::first_call | watch::unsettled;
+template <typename Screen>
+bool passes(auto... arguments) {
+  constexpr unsigned before_any_hook =
+      watch::first_call | watch::unsettled | (Screen::work != Work::none ? watch::work : 0U);
+  const unsigned now = watch::now();
+  if ((now & (before_any_hook | Screen::bits)) == 0) [[likely]] {
+    return true;
+  }
+  return (now & before_any_hook) == 0 && Screen::passes_anyway(now, arguments...);
+}
 
-template <unsigned bits>
-struct Unless {
-  static bool passes(auto... /*arguments*/) { return !watch::any(bits | preliminaries); }
+// A call that needs its hook only while one of `watched` is set.
+template <unsigned watched, Work kind = Work::none>
+struct When {
+  static constexpr unsigned bits = watched;
+  static constexpr Work work = kind;
+  static bool passes_anyway(auto... /*arguments*/) { return false; }
 };
-using Rare = Unless<watch::always>;
-using Memory = Unless<watch::memory>;
-using Handles = Unless<watch::deferring>;
-using Plain = Unless<0>;
+using Rare = When<watch::always>;
+using Plain = When<0>;
+using Handles = When<watch::deferring>;
+using Memory = When<watch::memory>;
+using Allocation = When<watch::memory, Work::allocation>;
+using Fill = When<0, Work::fill>;
 
-template <Counter counter, unsigned bits = 0>
-struct Counted {
-  static bool passes(auto... /*arguments*/) {
-    const unsigned now = watch::now();
-    if ((now & (bits | preliminaries | watch::counting)) == 0) [[likely]] {
-      return true;
-    }
-    return (now & (bits | preliminaries)) == 0 && try_count(counter);
+template <Counter counter, Work kind, unsigned watched = 0>
+struct Counted : When<watch::counting | watched, kind> {
+  static bool passes_anyway(unsigned now, auto... /*arguments*/) {
+    return (now & watched) == 0 && try_count(counter);
   }
 };
-using Launch = Counted<Counter::launches>;
-using Wait = Counted<Counter::syncs>;
-using WaitForContext = Counted<Counter::syncs, watch::deferring>;
+using Launch = Counted<Counter::launches, Work::launch>;
+using Wait = Counted<Counter::syncs, Work::none>;
+using WaitForContext = Counted<Counter::syncs, Work::none, watch::deferring>;
 
 // A copy whose name gives its direction, and whose argument at `size_at` is its size.
 template <unsigned direction, size_t size_at>
-struct Directed {
-  static bool passes(auto... arguments) {
-    const unsigned now = watch::now();
-    if ((now & (direction | preliminaries | watch::counting)) == 0) [[likely]] {
-      return true;
-    }
+struct Directed : When<direction | watch::counting, Work::copy> {
+  static bool passes_anyway(unsigned now, auto... arguments) {
     const uint64_t bytes = std::get<size_at>(std::tuple(arguments...));
     const bool is_small = bytes < watch::smallest_transfer.load(std::memory_order_relaxed);
-    if ((now & preliminaries) != 0 || ((now & direction) != 0 && !is_small)) return false;
+    if ((now & direction) != 0 && !is_small) return false;
     return (now & watch::counting) == 0 || try_count(Counter::transfers, bytes > 0 ? 1 : 0);
   }
 };
@@ -55,8 +60,8 @@ using ArrayUpload = Directed<watch::uploads, 3>;
 using ArrayDownload = Directed<watch::downloads, 3>;
 
 // Copies whose direction takes a closer look.
-using Copy = Unless<watch::transfers | watch::counting>;
-using DeviceCopy = Unless<watch::peer_copies | watch::counting>;
-using PeerCopy = Unless<watch::transfers | watch::counting | watch::deferring>;
+using Copy = When<watch::transfers | watch::counting, Work::copy>;
+using DeviceCopy = When<watch::peer_copies | watch::counting, Work::copy>;
+using PeerCopy = When<watch::transfers | watch::counting | watch::deferring, Work::copy>;
 
 }  // namespace guard::screens

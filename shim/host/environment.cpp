@@ -1,7 +1,5 @@
 #include "shim/host/environment.hpp"
 
-#include <unistd.h>
-
 #include <charconv>
 #include <cstdlib>
 
@@ -20,9 +18,9 @@ std::optional<std::string_view> find_variable(std::string_view name) {
   return std::nullopt;
 }
 
-Variables variables_starting_with(std::string_view prefix) {
+Variables variables_starting_with(std::string_view prefix, char** environment) {
   Variables variables;
-  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+  for (char** entry = environment; entry != nullptr && *entry != nullptr; ++entry) {
     if (**entry != prefix[0]) continue;
     const std::string_view text = *entry;
     const size_t equals = text.find('=');

@@ -1,6 +1,8 @@
 // The process's environment, past any getenv or setenv that the program defines, as bash does.
 #pragma once
 
+#include <unistd.h>
+
 #include <optional>
 #include <string>
 
@@ -9,7 +11,7 @@
 namespace guard {
 
 std::optional<std::string_view> find_variable(std::string_view name);
-Variables variables_starting_with(std::string_view prefix);
+Variables variables_starting_with(std::string_view prefix, char** environment = environ);
 void set_variable(const std::string& name, const std::string& value);
 void unset_variable(const std::string& name);
 

@@ -9,9 +9,6 @@
 
 namespace guard {
 
-// The members of a `finding` event, with the innermost `most_frames` of each stack.
-std::string finding_members(const Finding& finding, size_t most_frames);
-
 class Log {
  public:
   explicit Log(const std::string& path);

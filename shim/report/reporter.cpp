@@ -1,7 +1,10 @@
 #include "shim/report/reporter.hpp"
 
+#include <fcntl.h>
+
 #include <ctime>
 
+#include "shim/report/json.hpp"
 #include "shim/report/text.hpp"
 #include "shim/state/configuration.hpp"
 #include "shim/state/counters.hpp"
@@ -24,7 +27,8 @@ void Reporter::open() {
 
 SiteRecord& Reporter::admit(const Finding& finding) {
   const std::string label = label_for(finding.operation, find_site(finding.stack));
-  if (SiteRecord* record = sites_.insert(finding.id, label)) return *record;
+  const Members members = members_of(finding, usual_frames);
+  if (SiteRecord* record = sites_.insert(finding.id, label, members.inside())) return *record;
   count(Counter::dropped);
   warn("findings at more than " + std::to_string(SiteTable::capacity) +
        " sites; further sites are still guarded, but only counted as dropped");
@@ -35,6 +39,18 @@ void Reporter::publish(const Finding& finding, const SiteRecord& record, SiteRec
   const bool is_first = news == SiteRecord::News::first_of_its_verdict && &record != &overflow_;
   const bool logged = is_first && log_ && log_->write_finding(finding);
   if (finding.ruling.verdict == Verdict::refused || (is_first && !logged)) print_finding(finding);
+}
+
+void Reporter::count_violation() {
+  count(Counter::violations);
+  const std::string& path = configuration().violations_file;
+  if (path.empty() || has_violated_.exchange(true)) return;
+  // Its length is the message, so that a full disk cannot lose it.
+  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  if (descriptor < 0 || ftruncate(descriptor, 1) != 0) {
+    warn("cannot tell `cudaguard run` of this process's violation");
+  }
+  if (descriptor >= 0) ::close(descriptor);
 }
 
 void Reporter::close() {

@@ -23,9 +23,12 @@ class Reporter {
     if (news != SiteRecord::News::none) publish(describe(), *record, news);
   }
 
+  void count_violation();
+
   // On the way out, perhaps of a signal handler. Only the first call does anything.
   void close();
 
+  [[nodiscard]] const SiteTable& sites() const { return sites_; }
   [[nodiscard]] bool belongs_to_this_process() const { return pid_ == getpid(); }
 
  private:
@@ -37,6 +40,7 @@ class Reporter {
   SiteTable sites_;
   SiteRecord overflow_;  // stands for every site that found the table full
   std::optional<Log> log_;
+  std::atomic<bool> has_violated_{false};
   std::atomic<bool> closed_{false};
 };
 

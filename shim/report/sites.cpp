@@ -2,6 +2,9 @@
 
 #include <bit>
 
+#include "policies/words.hpp"
+#include "shim/report/json.hpp"
+
 namespace guard {
 
 SiteRecord::News SiteRecord::add(Verdict verdict, uint64_t more_bytes, int64_t now_ms) {
@@ -28,9 +31,10 @@ SiteRecord* SiteTable::find(uint64_t id) const {
   }
 }
 
-SiteRecord* SiteTable::insert(uint64_t id, std::string label) {
+SiteRecord* SiteTable::insert(uint64_t id, std::string label, std::string members) {
   if (size_.load() >= capacity) return find(id);
-  auto* fresh = new SiteRecord{.id = id, .label = std::move(label)};
+  auto* fresh = new SiteRecord{
+      .id = id, .label = std::move(label), .members = std::move(members), .order = size_};
   for (size_t place = id;; ++place) {
     SiteRecord* record = nullptr;
     if (slots_[place % slots_.size()].compare_exchange_strong(record, fresh)) {
@@ -42,6 +46,20 @@ SiteRecord* SiteTable::insert(uint64_t id, std::string label) {
       return record;
     }
   }
+}
+
+std::string SiteTable::to_json() const {
+  std::vector<const SiteRecord*> records;
+  for_each([&](const SiteRecord& record) { records.push_back(&record); });
+  return json_array(records, [](const SiteRecord* record) {
+    return Members()
+        .raw("first", "{" + record->members + "}")
+        .text("action", word_for(verdict_words, record->strictest()))
+        .number("count", record->count.load())
+        .number("bytes", record->bytes.load())
+        .number("order", record->order)
+        .object();
+  });
 }
 
 }  // namespace guard

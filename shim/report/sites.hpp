@@ -12,7 +12,9 @@ namespace guard {
 
 struct SiteRecord {
   uint64_t id = 0;
-  std::string label;  // its row in the closing table
+  std::string label;    // its row in the closing table
+  std::string members;  // the inside of its JSON object
+  size_t order = 0;     // how many sites came before it
 
   std::atomic<uint64_t> count{0};
   std::atomic<uint64_t> bytes{0};
@@ -23,6 +25,7 @@ struct SiteRecord {
   News add(Verdict verdict, uint64_t more_bytes, int64_t now_ms);
 
   [[nodiscard]] Verdict strictest() const;
+  void explain_again() { last_refusal_ms = 1; }
 };
 
 class SiteTable {
@@ -32,7 +35,10 @@ class SiteTable {
   [[nodiscard]] SiteRecord* find(uint64_t id) const;
 
   // Null when the table is full.
-  SiteRecord* insert(uint64_t id, std::string label);
+  SiteRecord* insert(uint64_t id, std::string label, std::string members);
+
+  // Every record with its counts.
+  [[nodiscard]] std::string to_json() const;
 
   template <typename Visitor>
   void for_each(Visitor visit) const {

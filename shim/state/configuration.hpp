@@ -5,6 +5,7 @@
 
 #include "policies/hints.hpp"
 #include "policies/settings.hpp"
+#include "policies/suppressions.hpp"
 
 namespace guard {
 
@@ -13,6 +14,7 @@ struct Configuration {
   Reading reading;
   std::string folder;  // relative paths start here, wherever the program goes later
   Hinting hinting;
+  std::string violations_file;  // `cudaguard run` learns of a descendant's violation by this
 };
 
 inline std::atomic<const Configuration*> loaded_configuration{nullptr};
@@ -26,5 +28,8 @@ inline const Settings& settings() { return configuration().reading.settings; }
 
 // Expands `~/` and makes the path of a setting absolute.
 std::string absolute_path(const std::string& path);
+
+// Adds a message to `errors` for each thing that is wrong with the file. No path means no rules.
+Suppressions read_suppressions(const std::string& path, std::vector<std::string>& errors);
 
 }  // namespace guard

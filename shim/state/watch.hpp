@@ -22,6 +22,9 @@ enum : unsigned {
   memory = 1 << 6,      // the ledger is kept
   deferring = 1 << 7,   // the program may hold a placeholder for a context
   unsettled = 1 << 8,   // this thread's current context is one that the driver has yet to see
+  recording = 1 << 9,   // a block of the program wants the site of all work
+
+  work = recording,  // what makes any work on a GPU worth noting
 };
 
 constexpr unsigned bit_for(Direction direction) { return 1U << static_cast<unsigned>(direction); }

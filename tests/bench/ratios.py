@@ -1,10 +1,13 @@
-"""Print what the guard costs, as ratios within one run: ratios.py BUILD."""
+"""Print what the guard costs, as ratios within one run."""
 
 import json
 import os
+import statistics
 import subprocess
-import sys
+import time
 from pathlib import Path
+
+from harness import environments
 
 ENFORCING = {
     "GUARD_INIT": "log",
@@ -41,6 +44,22 @@ def allowed_calls(build: Path) -> None:
                 show(f"allowed {call}, {route}, {label}", cost, reference, most)
 
 
-if __name__ == "__main__":
+def import_check(build: Path) -> None:
+    python = environments.cpu_build("jax")
+    variables = os.environ | {"PYTHONPATH": str(environments.with_package(build))}
+
+    def milliseconds(*arguments: str) -> float:
+        before = time.perf_counter()
+        subprocess.run([python, *arguments], env=variables, capture_output=True)
+        return (time.perf_counter() - before) * 1000
+
+    check, plain = ("-m", "cudaguard", "check-import", "diffrax"), ("-c", "import diffrax")
+    pairs = [(milliseconds(*check), milliseconds(*plain)) for _ in range(9)]
+    cost, reference = map(statistics.median, zip(*pairs, strict=True))
+    show("check-import diffrax / the plain import, in ms", cost, reference, 1.3)
+
+
+def print_all(build: Path) -> None:
     print(f"{'nanoseconds':<58}{'guarded':>8}{'reference':>10}{'ratio':>7}{'at most':>8}")
-    allowed_calls(Path(sys.argv[1]))
+    allowed_calls(build)
+    import_check(build)

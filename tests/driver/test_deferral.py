@@ -21,7 +21,8 @@ def test_a_context_that_is_only_handled_is_never_created(script):
         seen.append(in_thread(current))
         ok(cu.cuCtxSetCurrent(None))
         seen.append(current())
-        seen += [cu.cuDevicePrimaryCtxRelease_v2(0), is_active(), cu.cuDevicePrimaryCtxRelease_v2(0)]
+        release = cu.cuDevicePrimaryCtxRelease_v2
+        seen += [release(0), is_active(), release(0)]
         show(seen)
     """)
     handles.unguarded().assert_contexts(0)
@@ -83,7 +84,7 @@ def test_placeholders_work_in_peer_copies(script):
         first, source = start(0), allocate(64)
         second, to = start(1), allocate(64)
         forms = on_devices(to, second, source, first, ask(cu.cuStreamCreate, 0))
-        show({function(*arguments) for _, function, arguments in with_per_thread_forms(forms)} == {0})
+        show({copy(*arguments) for _, copy, arguments in with_per_thread_forms(forms)} == {0})
     """)
     assert same_with_deferral(peers).value is True
 

@@ -12,7 +12,7 @@ TABLE = (ROOT / "shim/hooks/entry_points.def").read_text()
 HOOKED = set(re.findall(r"^GUARD_HOOK\((cu\w+),", TABLE, re.MULTILINE))
 GUARDED_FAMILIES = (
     r"cuInit|Ctx(Create|Destroy|Attach|Detach|Retain|Release|Reset|From)|Alloc(?!ation)|Free|"
-    r"Memcpy|Launch|Synchronize|cuMem(Create|Release|Map|Unmap|Prefetch|Import|GetInfo|Batch)|"
+    r"Memcpy|Memset|Launch|Synchronize|cuMem(Create|Release|Map|Unmap|Prefetch|Import|GetInfo|Batch)|"
     r"Array(3D)?(Create|Destroy)|TotalMem|PoolCreate|PoolDestroy|GetProcAddress|Prefetch"
 )
 

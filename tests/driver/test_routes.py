@@ -163,3 +163,8 @@ def test_a_driver_that_is_closed_and_opened_again_stays_guarded(script, compiled
     )
     assert reload.guarded().value == [5, 5, 5]
     assert reload.guarded(GUARD_INIT="disallow").value == [800, 800, 800]
+
+
+def test_opened_instead_of_preloaded_it_says_that_it_is_not_active(script, build):
+    late = script(f"\nshow(ctypes.CDLL('{build}/libguard.so', os.RTLD_GLOBAL).guard_active())")
+    assert late.unguarded(GUARD_CPU_ONLY=1).value == 0

@@ -105,7 +105,8 @@ def test_a_batch_is_refused_whole(script):
         start()
         address, memory, stream = allocate(64), host(), ask(cu.cuStreamCreate, 0)
         ends = words(address, memory), words(memory, address.value + 32)
-        show(cu.cuMemcpyBatchAsync_v2(*ends, words(8, 16), 2, words(1, 0, 0), words(0), c_size_t(1), stream))
+        attributes = words(1, 0, 0), words(0), c_size_t(1)
+        show(cu.cuMemcpyBatchAsync_v2(*ends, words(8, 16), 2, *attributes, stream))
     """)
     assert mixed.unguarded().value == 0
     run = mixed.guarded(GUARD_TRANSFER="log", GUARD_TRANSFER_DEVICE_TO_HOST="disallow", log=True)
@@ -133,7 +134,8 @@ def test_the_innermost_scope_that_names_a_direction_wins(script):
         start()
         address, memory, results = allocate(4), host(), []
         def both():
-            results.append([cu.cuMemcpyHtoD_v2(address, memory, 4), cu.cuMemcpyDtoH_v2(memory, address, 4)])
+            up = cu.cuMemcpyHtoD_v2(address, memory, 4)
+            results.append([up, cu.cuMemcpyDtoH_v2(memory, address, 4)])
         both()
         with Scope(DISALLOW_EXPLICIT, DOWN):
             both()
@@ -200,7 +202,8 @@ def test_a_copy_whose_failure_would_abort_is_only_logged(script, compiled, modul
     run = script(f"""
         start()
         library, address = ctypes.CDLL("{library}"), allocate(4)
-        show([library.fetch(address), library.fetch(address), cu.cuMemcpyDtoH_v2(host(), address, 4)])
+        own = cu.cuMemcpyDtoH_v2(host(), address, 4)
+        show([library.fetch(address), library.fetch(address), own])
     """).guarded(GUARD_TRANSFER="disallow_explicit")
     assert run.value == [0, 0, 800]
     assert run.err.count(f"warning: transfers by {name} are logged rather than refused") == 1

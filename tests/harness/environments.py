@@ -1,5 +1,7 @@
 """The tools, interpreters and frameworks that the tests use."""
 
+import contextlib
+import re
 import shutil
 import subprocess
 import sys
@@ -8,7 +10,7 @@ from pathlib import Path
 
 from standins.recipes import RECIPES
 
-from harness.cache import cached
+from harness.cache import ROOT, cached
 
 PYTEST = "pytest==9.2.0"
 TOOLS = (
@@ -66,6 +68,26 @@ def from_pypi(name: str, packages: Sequence[str], *options: str) -> Path:
 def framework(name: str) -> Path:
     """An interpreter that has the framework's CUDA build."""
     return from_pypi(name, RECIPES[name].packages, "--no-deps") / "bin/python"
+
+
+def cpu_build(name: str) -> Path:
+    """An interpreter that has the framework's CPU-only build."""
+    if name == "torch":  # PyPI has only the CUDA build
+        packages = ("python=3.12", "python_abi * *_cp312", "pytorch 2.10.* cpu_generic*")
+        return from_conda_forge("torch-cpu", *packages) / "bin/python"
+    packages = [pin for pin in RECIPES[name].packages if not re.search("cuda|nvidia", pin)]
+    return from_pypi(f"{name}-cpu", packages, "--no-deps") / "bin/python"
+
+
+def with_package(build: Path) -> Path:
+    """A folder for PYTHONPATH in which the checkout's package finds this build, as if installed."""
+    site = build / "site"
+    site.mkdir(exist_ok=True)
+    links = {"cudaguard": ROOT / "python/cudaguard", ".cudaguard.mesonpy.libs": build}
+    for name, target in links.items():
+        with contextlib.suppress(FileExistsError):
+            (site / name).symlink_to(target)
+    return site
 
 
 def toolkit() -> Path:

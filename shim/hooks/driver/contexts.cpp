@@ -2,6 +2,7 @@
 
 #include "shim/checks/allocations.hpp"
 #include "shim/checks/check.hpp"
+#include "shim/checks/work.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/state/configuration.hpp"
@@ -41,6 +42,7 @@ CUresult create_context(Call& call, CUcontext* context, unsigned /*flags*/, CUde
 
   const CUresult result = call();
   if (result != CUDA_SUCCESS || context == nullptr) return result;
+  note_work(Work::context);
   gaps::driver_pushed();
   if (watch::any(watch::memory)) per_process<Owners>().add(*context);
   return result;

@@ -8,7 +8,7 @@ namespace guard::hooks {
 CUresult initialise(Call& call);
 CUresult open_private_table(Call& call);
 
-// For calls that matter only because they may be the process's first.
+// For calls that need no more than their screen does, or that may be the process's first.
 CUresult pass_on(Call& call);
 
 }  // namespace guard::hooks

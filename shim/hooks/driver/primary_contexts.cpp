@@ -3,6 +3,7 @@
 #include "shim/checks/allocations.hpp"
 #include "shim/checks/check.hpp"
 #include "shim/checks/deferral.hpp"
+#include "shim/checks/work.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/state/configuration.hpp"
@@ -71,7 +72,8 @@ CUresult end_real(Call& call, CUdevice device) {
 }  // namespace
 
 CUresult retain_primary(Call& call, CUcontext* context, CUdevice device) {
-  if (context == nullptr || settings().context == Level::allow) return call();
+  const bool watched = settings().context != Level::allow || watch::any(watch::recording);
+  if (context == nullptr || !watched) return call();
   const auto exists = driver::primary_context_active(device);
   if (!exists) return call();  // no such device, or no driver yet
   if (*exists) return retain_real(call, context, device);
@@ -83,11 +85,13 @@ CUresult retain_primary(Call& call, CUcontext* context, CUdevice device) {
                                                                       .device = device,
                                                                       .needed_because = why});
   if (verdict == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
-  if (verdict != Verdict::deferred || !retain_deferred(device)) {
-    return retain_real(call, context, device);
+  if (verdict == Verdict::deferred && retain_deferred(device)) {
+    *context = placeholder_for(device);
+    return CUDA_SUCCESS;
   }
-  *context = placeholder_for(device);
-  return CUDA_SUCCESS;
+  const CUresult result = retain_real(call, context, device);
+  if (result == CUDA_SUCCESS) note_work(Work::context);
+  return result;
 }
 
 CUresult release_primary(Call& call, CUdevice device) {

@@ -1,0 +1,31 @@
+"""Scopes and findings for a program that runs under `cudaguard run`."""
+
+from cudaguard._findings import Finding, Frame, findings
+from cudaguard._library import NotActiveError, active
+from cudaguard._no_gpu import Violation, no_gpu
+from cudaguard._scope import Scope
+from cudaguard._transfers import (
+    Level,
+    explicit,
+    transfer_guard,
+    transfer_guard_device_to_device,
+    transfer_guard_device_to_host,
+    transfer_guard_host_to_device,
+)
+
+__all__ = [
+    "Finding",
+    "Frame",
+    "Level",
+    "NotActiveError",
+    "Scope",
+    "Violation",
+    "active",
+    "explicit",
+    "findings",
+    "no_gpu",
+    "transfer_guard",
+    "transfer_guard_device_to_device",
+    "transfer_guard_device_to_host",
+    "transfer_guard_host_to_device",
+]

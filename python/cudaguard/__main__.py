@@ -1,0 +1,5 @@
+import sys
+
+from cudaguard.commands import main
+
+sys.exit(main())

@@ -1,0 +1,59 @@
+"""This process's findings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from cudaguard._library import active, ask, process
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A Python frame has `file` and `line`; a native one has `module` and `offset`."""
+
+    function: str | None = None
+    file: str | None = None
+    line: int | None = None
+    module: str | None = None
+    offset: int | None = None
+
+    def __str__(self) -> str:
+        place = f"{self.file}:{self.line}" if self.file else "an unknown place"
+        if self.module:
+            place = f"{self.module}+{self.offset:#x}"
+        return f"{place} in {self.function}" if self.function else place
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One kind of call at one site, with the fields that the log gives it."""
+
+    id: str
+    kind: str
+    action: str
+    api: str
+    device: int | None
+    site: Frame
+    imports: tuple[Frame, ...]
+    reason: str
+    direction: str | None
+    explicit: bool | None
+    count: int
+    bytes: int
+    """Of all `count` calls together."""
+
+
+def _finding(record: dict[str, Any]) -> Finding:
+    first = record["first"]
+    same = ("id", "kind", "api", "device", "reason", "direction", "explicit")
+    return Finding(
+        **{name: first.get(name) for name in same},
+        **{name: record[name] for name in ("action", "count", "bytes")},
+        site=Frame(**first["site"]),
+        imports=tuple(Frame(**frame) for frame in first["imports"]),
+    )
+
+
+def findings() -> list[Finding]:
+    """Every finding so far, oldest first. Without the library there is none."""
+    records = ask(process, "guard_findings") if active() else []
+    return [_finding(record) for record in sorted(records, key=lambda record: record["order"])]

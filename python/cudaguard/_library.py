@@ -1,0 +1,48 @@
+"""The libguard.so that was preloaded into this process."""
+
+import ctypes
+import json
+import sys
+from typing import Any
+
+# Calls keep the GIL: they are short, and a scope must not let another thread in.
+process = ctypes.PyDLL(None)
+
+
+class NotActiveError(RuntimeError):
+    """A scope was opened in a process that the library does not guard."""
+
+
+_LOADED = hasattr(process, "guard_active")
+_ACTIVE = _LOADED and process.guard_active() != 0
+
+
+def active() -> bool:
+    """Whether the library is preloaded and `GUARD_MODE` is not `off`."""
+    return _ACTIVE
+
+
+def require(scope: str) -> None:
+    if _ACTIVE:
+        return
+    if _LOADED:
+        raise NotActiveError(f"cudaguard.{scope} would guard nothing, because GUARD_MODE is off")
+    start = (
+        "run `cudaguard kernel install` and choose that kernel"
+        if "ipykernel" in sys.modules
+        else "start the program as `cudaguard run -- python ...`"
+    )
+    raise NotActiveError(
+        f"cudaguard.{scope} would guard nothing, because libguard.so is not preloaded; {start}"
+    )
+
+
+def ask(library: ctypes.CDLL, name: str, *arguments: object) -> Any:
+    """Call one of the library's functions that answer in JSON."""
+    function = library[name]
+    function.restype = ctypes.c_void_p
+    text = ctypes.c_void_p(function(*arguments))
+    try:
+        return json.loads(ctypes.string_at(text))
+    finally:
+        library.guard_free_text(text)

@@ -1,0 +1,31 @@
+"""The `cudaguard` command."""
+
+from cudaguard.commands import check_import, doctor, installation, kernel, run
+from cudaguard.commands.parsing import CommandError, Parser
+
+
+def print_path(_options: object) -> int:
+    print(installation.preloadable_library())
+    return 0
+
+
+def make_parser() -> Parser:
+    parser = Parser(
+        prog="cudaguard", description="Make a CUDA program answer for what it does with the GPU."
+    )
+    parser.add_argument("--version", action="version", version=installation.describe()["version"])
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (run, check_import, doctor, kernel):
+        module.add_to(commands)
+    commands.add_parser("path", help="print the path of libguard.so").set_defaults(act=print_path)
+    return parser
+
+
+def main() -> int:
+    try:
+        options = make_parser().parse_args()
+        return int(options.act(options))
+    except CommandError as error:
+        return error.show()
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,110 @@
+"""`cudaguard doctor`."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from cudaguard.commands import installation, settings
+from cudaguard.commands.parsing import Commands, printable
+
+PROBE = Path(__file__).with_name("doctor_probe.py")
+OUT_OF_MEMORY, NO_DEVICE, NOT_PERMITTED = "2", "100", "800"
+
+
+@dataclass(frozen=True)
+class Proof:
+    setting: str
+    claim: str
+    probe: str
+    guarded: str
+    unguarded: str = "0"
+
+
+PROOFS = [
+    Proof("GUARD_INIT=disallow", "refuses initialisation", "init", NOT_PERMITTED),
+    Proof("GUARD_CPU_ONLY=1", "hides every device", "insist", NO_DEVICE),
+    Proof("GUARD_CONTEXT=disallow", "refuses a context", "context", NOT_PERMITTED),
+    Proof("GUARD_CONTEXT=defer", "creates no unused context", "context_exists", "0", "1"),
+    Proof("GUARD_MEMORY_LIMIT=32M", "refuses 64 MiB", "allocate", OUT_OF_MEMORY),
+    Proof("GUARD_TRANSFER=disallow", "refuses a hidden copy", "download", NOT_PERMITTED),
+]
+
+BYPASSES = [
+    "a program that clears LD_PRELOAD for its children, as sudo, ssh and docker run do",
+    "a setuid program",
+    "a library opened with RTLD_DEEPBIND or dlmopen",
+    "managed memory, which moves and grows without a call",
+]
+
+
+def add_to(commands: Commands) -> None:
+    summary = "prove on this machine that each policy bites"
+    commands.add_parser("doctor", help=summary, description=summary).set_defaults(act=examine)
+
+
+def probe(name: str, environment: dict[str, str]) -> tuple[str, str]:
+    command = [sys.executable, "-I", str(PROBE), name]
+    try:
+        done = subprocess.run(
+            command, env=environment, capture_output=True, text=True, errors="replace", timeout=120
+        )
+    except subprocess.TimeoutExpired:
+        return "no answer in 120 s", ""
+    return done.stdout.strip() or "".join(done.stderr.splitlines()[-1:]) or "a crash", done.stderr
+
+
+def prove(proof: Proof, machine: dict[str, str]) -> str | None:
+    """Returns what went wrong."""
+    name, _, value = proof.setting.partition("=")
+    unguarded, _ = probe(proof.probe, machine)
+    if unguarded != proof.unguarded:
+        return f"without the guard the driver gave {unguarded}, not {proof.unguarded}"
+    guarded, _ = probe(proof.probe, installation.with_preload(machine) | {name: value})
+    return None if guarded == proof.guarded else f"it gave {guarded}, not {proof.guarded}"
+
+
+def notes(machine: dict[str, str]) -> Iterator[str]:
+    reading = settings.read(dict(os.environ))
+    yield from reading["warnings"]
+    if (mode := reading["values"]["GUARD_MODE"]) != "enforce":
+        yield f"GUARD_MODE={mode} is set, so only `cudaguard run` enforces anything"
+    system_wide = Path("/etc/ld.so.preload")
+    preloads = system_wide.read_text(errors="replace") if os.access(system_wide, os.R_OK) else ""
+    for other in f"{os.environ.get('LD_PRELOAD', '')} {preloads}".replace(":", " ").split():
+        if os.path.basename(other) != "libguard.so":
+            yield f"{other} is preloaded too; if it wraps dlsym, libguard.so must come first"
+
+    verbose = installation.with_preload(machine) | {"GUARD_INIT": "log", "GUARD_VERBOSE": "1"}
+    _, said = probe("init", verbose)
+    if f"{PROBE.name}:" not in said:
+        yield "this Python's frames cannot be read, so sites are native and no transfer is refused"
+    if "by libunwind" not in said:
+        yield "libunwind.so.8 is missing, so a logged call costs several times as much"
+
+
+def examine(_options: object) -> int:
+    machine = settings.without_settings(dict(os.environ))
+    has_gpu = probe("init", machine)[0] == "0"
+    if not has_gpu:
+        machine = installation.with_simulator(machine)
+    print(f"cudaguard {installation.describe()['version']}, {installation.preloadable_library()}")
+    print(
+        "Trying each policy on", "this machine's driver:" if has_gpu else "the simulator (no GPU):"
+    )
+
+    failures = 0
+    for proof in PROOFS:
+        problem = prove(proof, machine)
+        failures += problem is not None
+        line = f"  {'FAILED' if problem else 'ok':<7}{proof.setting} {proof.claim}"
+        print(printable(f"{line}: {problem}" if problem else line), flush=True)
+    for error in settings.read(dict(os.environ))["errors"]:
+        failures += 1
+        print(printable(f"  FAILED {error}"))
+    for note in notes(machine):
+        print(printable(f"  note   {note}"))
+    print("What would bypass it:", *BYPASSES, sep="\n  ")
+    return 1 if failures else 0

@@ -1,0 +1,48 @@
+"""Does one thing with the driver for `cudaguard doctor`, and prints the result."""
+
+import ctypes
+import os
+import sys
+from ctypes import byref, c_int, c_uint64
+
+cu = ctypes.CDLL("libcuda.so.1")
+
+
+def init() -> int:
+    return int(cu.cuInit(0))
+
+
+def insist() -> int:
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        del os.environ["CUDA_VISIBLE_DEVICES"]
+    return init()
+
+
+def context() -> int:
+    handle = c_uint64()
+    return int(
+        init() or cu.cuDevicePrimaryCtxRetain(byref(handle), 0) or cu.cuCtxSetCurrent(handle)
+    )
+
+
+def context_exists() -> int:
+    # glibc's own dlsym passes the guard by, so this is the driver's own answer.
+    find = ctypes.CDLL("libdl.so.2").dlsym
+    find.restype = ctypes.c_void_p
+    get_state = ctypes.CFUNCTYPE(c_int)(find(c_uint64(cu._handle), b"cuDevicePrimaryCtxGetState"))
+    active = c_int()
+    return int(context() or get_state(0, byref(c_int()), byref(active)) or active.value)
+
+
+def allocate() -> int:
+    return int(context() or cu.cuMemAlloc_v2(byref(c_uint64()), 64 << 20))
+
+
+def download() -> int:
+    address = c_uint64()
+    failure = context() or cu.cuMemAlloc_v2(byref(address), 4)
+    return int(failure or cu.cuMemcpyDtoH_v2(byref(c_int()), address, 4))
+
+
+if __name__ == "__main__":
+    print(globals()[sys.argv[1]]())

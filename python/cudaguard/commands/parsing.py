@@ -1,0 +1,58 @@
+"""Reading the command line, and complaining of it."""
+
+import argparse
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+if TYPE_CHECKING:
+    Commands: TypeAlias = argparse._SubParsersAction["Parser"]
+else:
+    Commands = Any
+
+
+class CommandError(Exception):
+    """Ends the command with a message."""
+
+    def __init__(self, *lines: str, status: int = 2) -> None:
+        super().__init__(*lines)
+        self.lines = lines
+        self.status = status
+
+    def show(self) -> int:
+        for line in self.lines:
+            print(f"cudaguard: {printable(line)}", file=sys.stderr, flush=True)
+        return self.status
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def likely_fix(typed: str, known: Iterable[str]) -> str:
+    import difflib
+
+    word, known = typed.lower().replace("_", "-"), list(known)
+    close = [name for name in known if name.startswith(word + "-")]
+    close = close or difflib.get_close_matches(word, known, n=1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+class Parser(argparse.ArgumentParser):
+    """Takes no abbreviation, which a later flag could change, and suggests what was meant."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(allow_abbrev=False, **options)
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        options, unknown = super().parse_known_args(args, namespace)
+        if unknown:
+            flag = unknown[0].partition("=")[0]
+            fix = likely_fix(flag, self._option_string_actions) or f"; see {self.prog} --help"
+            raise CommandError(f"{flag} is not known{fix}")
+        return options, unknown
+
+    def _check_value(self, action: argparse.Action, value: Any) -> None:
+        if action.choices is not None and value not in action.choices:
+            fix = likely_fix(value, action.choices) or f"; see {self.prog} --help"
+            raise CommandError(f"{value} is not known{fix}")

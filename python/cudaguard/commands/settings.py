@@ -1,0 +1,75 @@
+"""The library's settings as flags. The library itself describes and checks them."""
+
+import argparse
+import ctypes
+import os
+import re
+from typing import Any
+
+from cudaguard._library import ask
+from cudaguard.commands import installation
+from cudaguard.commands.parsing import CommandError, Parser
+
+METAVARS = {"log_path": "PATH", "exit_code": "STATUS"}
+
+
+def flag_for(name: str) -> str:
+    return "--" + name.removeprefix("GUARD_").lower().replace("_", "-")
+
+
+def add_flags(parser: Parser, without: tuple[str, ...] = ()) -> None:
+    group = parser.add_argument_group("settings", "Each wins over its GUARD_ variable.")
+    for setting in installation.describe()["settings"]:
+        name, kind, default = setting["name"], setting["type"], setting["default"]
+        if name in without:
+            continue
+        help_text = setting["help"][0].lower() + setting["help"][1:].replace("%", "%%")
+        if kind == "boolean":
+            group.add_argument(
+                flag_for(name), dest=name, action=argparse.BooleanOptionalAction, help=help_text
+            )
+            continue
+        help_text += ": " + ", ".join(setting["words"]) if setting["words"] else ""
+        help_text += f" (default: {default})" if default else ""
+        metavar = METAVARS.get(kind, kind.upper())
+        group.add_argument(flag_for(name), dest=name, metavar=metavar, help=help_text)
+
+
+def given_as_flags(options: argparse.Namespace) -> dict[str, str]:
+    """Paths become absolute, as the command's own children may start in other folders."""
+    given = {}
+    for setting in installation.describe()["settings"]:
+        value = getattr(options, setting["name"], None)
+        if isinstance(value, bool):
+            value = str(int(value))
+        elif value and setting["type"].endswith("path"):
+            here = os.getcwd().replace("%", "%%") if setting["type"] == "log_path" else os.getcwd()
+            value = os.path.join(here, os.path.expanduser(value))
+        if value is not None:
+            given[setting["name"]] = value
+    return given
+
+
+def read(environment: dict[str, str]) -> Any:
+    """The `errors`, `warnings` and `values` that a process would get from this environment."""
+    entries = [os.fsencode(f"{name}={value}") for name, value in environment.items()]
+    array = (ctypes.c_char_p * (len(entries) + 1))(*entries)
+    return ask(installation.library(), "guard_read_settings", array)
+
+
+def check(environment: dict[str, str], flags: dict[str, str]) -> dict[str, str]:
+    """Returns the values in force, or stops with each mistake in the user's own spelling."""
+
+    def respell(name: re.Match[str]) -> str:
+        return flag_for(name[0]) if name[0] in flags else name[0]
+
+    reading = read(environment | flags)
+    if reading["errors"]:
+        raise CommandError(*(re.sub(r"^\w+", respell, error) for error in reading["errors"]))
+    return dict(reading["values"])
+
+
+def without_settings(environment: dict[str, str]) -> dict[str, str]:
+    own = {setting["name"] for setting in installation.describe()["settings"]}
+    own.add("CUDAGUARD_VIOLATIONS")
+    return {name: value for name, value in environment.items() if name not in own}

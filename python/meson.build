@@ -1,0 +1,20 @@
+# The libraries go to libdir, apart from the package, so that one wheel serves every Python.
+install_subdir(
+  'cudaguard',
+  install_dir: python.get_install_dir(pure: true),
+  install_tag: 'python-runtime',
+  exclude_directories: ['__pycache__', 'commands/__pycache__'],
+)
+
+# Copies, because a wheel cannot hold the links that come with a versioned library.
+foreach name, library : {'libcuda.so.1': simulator_driver, 'libnvidia-ml.so.1': simulator_nvml}
+  custom_target(
+    'wheel-' + name,
+    input: library,
+    output: name,
+    command: ['cp', '@INPUT@', '@OUTPUT@'],
+    install: true,
+    install_dir: get_option('libdir') / 'simulator',
+    install_tag: 'runtime',
+  )
+endforeach

@@ -1,0 +1,63 @@
+#include "shim/checks/work.hpp"
+
+#include <mutex>
+
+#include "policies/words.hpp"
+#include "shim/checks/known_stacks.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/report/json.hpp"
+#include "shim/report/sites.hpp"
+#include "shim/state/watch.hpp"
+
+namespace guard {
+namespace {
+
+struct Recording {
+  std::mutex mutex;  // for `open_recordings`
+  SiteTable sites;
+  std::atomic<uint64_t> unplaced{0};
+};
+
+// A forked child is still inside its parent's blocks.
+unsigned open_recordings = 0;
+
+[[gnu::noinline]] void record(Work work) {
+  const Undisturbed undisturbed;
+  Trace trace;
+  const uint64_t id = mix(facts_about(trace).site_hash, static_cast<uint64_t>(work));
+  auto& recording = per_process<Recording>();
+  SiteRecord* record = recording.sites.find(id);
+  if (record == nullptr) {
+    Members members;
+    members.text("kind", word_for(work_words, work)).raw("site", to_json(find_site(trace.stack())));
+    record = recording.sites.insert(id, {}, members.inside());
+  }
+  ++(record != nullptr ? record->count : recording.unplaced);
+}
+
+}  // namespace
+
+void note_work(Work work) {
+  if (watch::any(watch::recording)) record(work);
+}
+
+void begin_recording() {
+  const std::lock_guard lock(per_process<Recording>().mutex);
+  if (open_recordings++ == 0) watch::in_process |= watch::recording;
+}
+
+void end_recording() {
+  const std::lock_guard lock(per_process<Recording>().mutex);
+  if (open_recordings > 0 && --open_recordings == 0) watch::in_process &= ~watch::recording;
+}
+
+std::string recorded_work() {
+  const auto& recording = per_process<Recording>();
+  return Members()
+      .raw("sites", recording.sites.to_json())
+      .number("unplaced", recording.unplaced.load())
+      .object();
+}
+
+}  // namespace guard

@@ -1,0 +1,50 @@
+"""cudaguard check-import on the CUDA and the CPU-only builds of JAX and PyTorch."""
+
+import pytest
+from harness import environments
+
+pytestmark = pytest.mark.installs
+
+
+@pytest.fixture(params=[environments.framework, environments.cpu_build], ids=["cuda", "cpu"])
+def check(request, program, tmp_path):
+    def run(name, source, status, **variables):
+        (tmp_path / "package.py").write_text(source)
+        command = program(request.param(name), "-m", "cudaguard", "check-import", "package")
+        del command.variables["LD_LIBRARY_PATH"]
+        return command.unguarded(status=status, **variables).out
+
+    return run
+
+
+def test_diffrax_is_named_at_its_default_argument(check):
+    lines = check("jax", "import diffrax", 1, JAX_PLATFORMS="cpu").splitlines()
+    assert lines[1].startswith("  at optimistix/_misc.py:138 in ")
+    assert lines[4].startswith("    diffrax/__init__.py:")
+    assert lines[-2] == "    optimistix/_misc.py:138"
+
+
+@pytest.mark.parametrize(
+    ("name", "source"),
+    [
+        ("jax", "import jax, jax.numpy, numpy"),
+        ("jax", "import jax; jax.config.update('jax_platforms', 'cpu'); jax.numpy.ones(1)"),
+        ("torch", "import torch; torch.manual_seed(0); torch.cuda.device_count(); torch.ones(1)"),
+    ],
+)
+def test_an_import_that_leaves_cuda_alone_passes(check, name, source):
+    assert check(name, source, 0) == "import package does not start CUDA\n"
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "torch.cuda.is_available()",
+        "torch.cuda.get_device_name()",
+        "torch.ones(1, device='cuda')",
+        "torch.ones(1, requires_grad=True).backward()",
+    ],
+)
+def test_a_swallowed_question_to_pytorch_is_named(check, question):
+    out = check("torch", f"import torch\ntry:\n    {question}\nexcept Exception:\n    pass\n", 1)
+    assert "  at package.py:3 in <module>\n  during" in out

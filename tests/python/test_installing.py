@@ -1,0 +1,99 @@
+"""The wheel, an install from git, and meson install."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from harness import environments, lint
+from harness.cache import ROOT
+from harness.programs import clean_environment
+
+pytestmark = pytest.mark.installs
+
+
+def run(*command, status=0, cwd=None, **variables):
+    done = subprocess.run(
+        command,
+        cwd=cwd,
+        env=clean_environment() | {name: str(value) for name, value in variables.items()},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+    assert done.returncode == status, done.stdout
+    return done.stdout
+
+
+@pytest.fixture
+def repository(tmp_path):
+    """The working tree as a repository of its own, which knows of no CUDA toolkit."""
+    copy = tmp_path / "repository"
+    for name in lint.files():
+        (copy / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / name, copy / name)
+    search = copy / "tools/find_cuda_headers.py"
+    search.write_text(search.read_text().replace("in toolkits()", "in ()"))
+    assert "in ()" in search.read_text()
+    git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for step in (["init"], ["add", "--all"], ["commit", "--message", "Copy"]):
+        run(*git, *step)
+    return copy
+
+
+def install(python, requirement, folder):
+    run(python, "-m", "venv", folder)
+    run(folder / "bin/pip", "install", requirement)
+    return folder / "bin/cudaguard"
+
+
+def check_frameworks(command, folder):
+    assert "FAILED" not in run(command, "doctor", cwd=folder)
+    (folder / "asks.py").write_text("import torch\ntorch.cuda.is_available()\n")
+    for environment in (environments.framework, environments.cpu_build):
+        for name, module, site in [
+            ("jax", "diffrax", "optimistix/_misc.py:138"),
+            ("torch", "asks", "asks.py:2"),
+        ]:
+            check = [command, "check-import", "--python", environment(name), module]
+            assert f"  at {site} in " in run(*check, cwd=folder, status=1)
+
+
+def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path):
+    uv = environments.tools() / "uv"
+    run(uv, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", repository)
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    assert wheel.name.endswith("-py3-none-linux_x86_64.whl")
+    for version in ["3.10", "3.11", "3.12", "3.13", "3.14"]:
+        command = install(environments.interpreter(version), wheel, tmp_path / f"my {version}")
+        python = command.with_name("python")
+        assert run(python, "-m", "pip", "freeze").count("\n") == 1
+        assert " note " not in run(command, "doctor").replace(" note   libunwind", "")
+        assert "did you mean --init?" in run(command, "run", "--inti=log", "true", status=2)
+        scope = "import cudaguard; cudaguard.no_gpu()(lambda: print(cudaguard.active()))()"
+        assert run(command, "run", "--", python, "-c", scope) == "True\n"
+    check_frameworks(command, tmp_path)
+
+
+def test_it_installs_from_a_git_url(repository, tmp_path):
+    command = install(sys.executable, f"git+file://{repository}", tmp_path / "environment")
+    check_frameworks(command, tmp_path)
+
+
+def test_cmake_and_meson_projects_find_the_installed_files(build, tmp_path):
+    run("meson", "install", "-C", build, "--no-rebuild", "--destdir", tmp_path)
+    prefix, project = tmp_path / "usr/local", ROOT / "examples/project"
+    (package,) = prefix.glob("**/cudaguard.pc")
+    package.write_text(package.read_text().replace("prefix=/usr/local", f"prefix={prefix}"))
+
+    run("meson", "setup", tmp_path / "m", project, PKG_CONFIG_PATH=package.parent)
+    run("meson", "test", "-C", tmp_path / "m")
+    run(tmp_path / "m/guarded_test", status=1)
+
+    tools = environments.from_pypi("cmake", ("cmake==3.31.6",)) / "bin"
+    path = f"{tools}{os.pathsep}{os.environ['PATH']}"
+    run("cmake", "-GNinja", "-B", tmp_path / "c", project, CMAKE_PREFIX_PATH=prefix, PATH=path)
+    run("cmake", "--build", tmp_path / "c", PATH=path)
+    assert "100% tests passed" in run("ctest", "--test-dir", tmp_path / "c", PATH=path)
+    run(tmp_path / "c/guarded_test", status=1)

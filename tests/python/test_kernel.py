@@ -1,0 +1,62 @@
+"""cudaguard kernel install."""
+
+import pytest
+from harness import environments
+
+JUPYTER = ("ipykernel==7.1.0", "jupyter-client==8.6.3")
+
+
+@pytest.fixture
+def jupyter():
+    return environments.from_pypi("jupyter", JUPYTER) / "bin/python"
+
+
+@pytest.mark.installs
+def test_a_refusal_appears_in_the_cell_each_time_it_is_run(program, script, jupyter, tmp_path):
+    place = {"JUPYTER_DATA_DIR": tmp_path / "jupyter", "IPYTHONDIR": tmp_path / "ipython"}
+    program(jupyter, "-m", "cudaguard").unguarded(
+        "kernel", "install", "--transfer=disallow", **place
+    )
+    notebook = script(
+        """
+        from jupyter_client.manager import KernelManager
+        manager = KernelManager(kernel_name=sys.argv[1], transport="ipc")
+        manager.start_kernel()
+        client = manager.client()
+        client.start_channels(), client.wait_for_ready(120)
+        def cell(code):
+            texts = []
+            hook = lambda message: texts.append(message["content"].get("text", ""))
+            client.execute_interactive(code, output_hook=hook, timeout=120)
+            return "".join(texts)
+        cell("from driver import *; start(); address = allocate(4)")
+        outputs = [cell("print(cu.cuMemcpyDtoH_v2(host(), address, 4))") for _ in range(3)]
+        manager.shutdown_kernel(now=True)
+        show(outputs)
+        """,
+        jupyter,
+        prelude="from outcomes import *",
+    )
+    assert notebook.unguarded("python3", **place).value == ["0\n"] * 3
+    for output in notebook.unguarded("cudaguard", **place).value:
+        assert output.count("refused an implicit device-to-host transfer") == 1
+        assert "800\n" in output
+
+
+@pytest.mark.installs
+def test_another_kernel_is_never_overwritten(program, jupyter, tmp_path):
+    other = tmp_path / "share/jupyter/kernels/mine/kernel.json"
+    other.parent.mkdir(parents=True)
+    other.write_text("{}")
+    install = program(jupyter, "-m", "cudaguard", "kernel", "install", f"--prefix={tmp_path}")
+    assert "holds another kernel" in install.unguarded("--name=mine", status=2).err
+    assert other.read_text() == "{}"
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [("--init=never", "--init=never cannot"), ("--name=../x", "--name=../x is")],
+)
+def test_a_bad_flag_installs_nothing(cudaguard, tmp_path, flag, message):
+    assert message in cudaguard("kernel", "install", "--prefix=p", flag, status=2).err
+    assert not (tmp_path / "p").exists()
