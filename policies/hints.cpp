@@ -1,10 +1,26 @@
 #include "policies/hints.hpp"
 
+#include <algorithm>
+
 #include "policies/frameworks/all.hpp"
 #include "policies/words.hpp"
 
 namespace guard {
 namespace {
+
+std::pair<std::string, std::string> parts_of(std::string_view assignment) {
+  const size_t equals = assignment.find('=');
+  return {std::string(assignment.substr(0, equals)), std::string(assignment.substr(equals + 1))};
+}
+
+template <typename Values>
+bool holds_any(std::string_view assignments, Values value_of) {
+  const auto all = split(assignments);
+  return std::any_of(all.begin(), all.end(), [&](std::string_view assignment) {
+    const auto [name, value] = parts_of(assignment);
+    return value_of(name) == value;
+  });
+}
 
 class Chooser {
  public:
@@ -21,9 +37,20 @@ class Chooser {
 
   void force(std::string_view assignments) {
     for (const std::string_view assignment : split(assignments)) {
-      const size_t equals = assignment.find('=');
-      set(std::string(assignment.substr(0, equals)), std::string(assignment.substr(equals + 1)));
+      const auto [name, value] = parts_of(assignment);
+      set(name, value);
     }
+  }
+
+  // Sets the first of `choices`, unless the user has set its variable.
+  void suggest(std::string_view choices, std::string_view otherwise) {
+    if (choices.empty()) return;
+    const auto [name, value] = parts_of(split(choices)[0]);
+    const std::string chosen = users_value(name).value_or("");
+    if (chosen.empty()) return set(name, value);
+    if (holds_any(choices, [this](const std::string& other) { return users_value(other); })) return;
+    hinting_.warnings.push_back(name + "=" + chosen + " is left as it is, so " +
+                                std::string(otherwise));
   }
 
   Hinting result() { return std::move(hinting_); }
@@ -55,7 +82,24 @@ Hinting choose_hints(const Settings& settings, const Variables& marks, const Loo
     chooser.force("CUDA_VISIBLE_DEVICES=");
     for (const Framework* framework : frameworks::all) chooser.force(framework->cpu_only_hints);
   }
+  if (settings.enforcing() && settings.prealloc_limit) {
+    for (const Framework* framework : frameworks::all) {
+      chooser.suggest(framework->growth_switches,
+                      std::string(framework->name) +
+                          " will ask for a pool that GUARD_PREALLOC_LIMIT refuses; unset it");
+    }
+  }
   return chooser.result();
+}
+
+std::string frameworks_set_to_preallocate(const Lookup& environment) {
+  std::string names;
+  for (const Framework* framework : frameworks::all) {
+    const std::string_view switches = framework->growth_switches;
+    if (!switches.empty() && !holds_any(switches, environment))
+      names.append(framework->name) += ' ';
+  }
+  return names;
 }
 
 }  // namespace guard

@@ -22,4 +22,7 @@ using Lookup = std::function<std::optional<std::string_view>(std::string_view na
 // Takes back the inherited hints that `marks` name, then gives those that `settings` call for.
 Hinting choose_hints(const Settings& settings, const Variables& marks, const Lookup& environment);
 
+// Their names, separated by blanks.
+std::string frameworks_set_to_preallocate(const Lookup& environment);
+
 }  // namespace guard

@@ -24,6 +24,20 @@ bool cannot_refuse(const Framework* framework) {
          (framework->copies == Copies::unclassified || framework->copies == Copies::fatal_to_fail);
 }
 
+// A framework with a switch is known to preallocate or not. Any other request past the cap may be a
+// model's weights, so it is never refused.
+Ruling judge_preallocation(Ruling ruling, const Operation& operation) {
+  const Framework* framework = ruling.origin.framework;
+  if (ruling.origin.builds_pool) return ruling;
+  if (framework != nullptr && !framework->growth_switches.empty()) {
+    return listed(operation.preallocating, framework->name) ? ruling : Ruling{};
+  }
+  if (!operation.follows_size_query) return {};
+  ruling.verdict = Verdict::logged;
+  ruling.only_suspected = true;
+  return ruling;
+}
+
 Verdict in_mode(Mode mode, Verdict verdict) {
   if (mode == Mode::off) return Verdict::allow;
   if (mode == Mode::audit && verdict == Verdict::refused) return Verdict::would_refuse;
@@ -40,6 +54,7 @@ std::string_view variable_for(const Settings& settings, const Operation& operati
     case Kind::init: return "GUARD_INIT";
     case Kind::context: return "GUARD_CONTEXT";
     case Kind::memory: return "GUARD_MEMORY_LIMIT";
+    case Kind::prealloc: return "GUARD_PREALLOC_LIMIT";
     default: return settings.directed_transfer[direction] ? directed[direction] : "GUARD_TRANSFER";
   }
 }
@@ -57,6 +72,9 @@ Verdict screen(const Settings& settings, const Scope& scope, const Operation& op
   if (operation.kind == Kind::init) verdict = judge(settings.init, operation);
   if (operation.kind == Kind::context) verdict = judge(settings.context, operation);
   if (operation.kind == Kind::memory) verdict = Verdict::refused;
+  if (operation.kind == Kind::prealloc) {
+    verdict = settings.prealloc_limit ? Verdict::refused : Verdict::logged;
+  }
   if (operation.kind == Kind::transfer && operation.bytes >= settings.transfer_min_size) {
     verdict = judge(transfer_level(settings, scope, operation.direction),
                     intent_in(scope, Intent::implicit));
@@ -68,6 +86,7 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
              Origin origin, KindSet suppressed) {
   Ruling ruling{.verdict = screen(settings, scope, operation), .origin = origin};
   if (suppressed.has(operation.kind) && operation.kind != Kind::memory) return {};
+  if (operation.kind == Kind::prealloc) return judge_preallocation(ruling, operation);
   if (operation.kind != Kind::transfer || ruling.verdict == Verdict::allow) return ruling;
 
   ruling.origin.intent = intent_in(scope, origin.intent);
@@ -85,7 +104,10 @@ std::string deciding_setting(const Settings& settings, const Scope& scope,
     return "a transfer scope is set to " + std::string(word_for(GUARD_TRANSFER_WORDS, *scoped));
   }
   const auto given = settings.given.find(variable_for(settings, operation));
-  return given == settings.given.end() ? "GUARD_MODE=audit" : given->first + "=" + given->second;
+  if (given == settings.given.end()) return "GUARD_MODE=audit";
+  const bool is_shared = operation.kind == Kind::memory && !settings.memory_group.empty();
+  return given->first + "=" + given->second +
+         (is_shared ? " for the group " + settings.memory_group : "");
 }
 
 }  // namespace guard

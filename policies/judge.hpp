@@ -40,7 +40,8 @@ Verdict screen(const Settings& settings, const Scope& scope, const Operation& op
 struct Ruling {
   Verdict verdict = Verdict::allow;
   Origin origin;
-  bool spared = false;  // the level refuses it, but its framework's copies are only logged
+  bool spared = false;          // the level refuses it, but its framework's copies are only logged
+  bool only_suspected = false;  // to be a preallocation
 };
 
 Ruling judge(const Settings& settings, const Scope& scope, const Operation& operation,

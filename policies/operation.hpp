@@ -45,8 +45,13 @@ struct Operation {
   Direction direction = Direction::host_to_device;
 
   // For an allocation that would pass the limit.
+  uint64_t needed = 0;  // more than `bytes` where a pool grows in steps
   uint64_t held = 0;
   uint64_t limit = 0;
+
+  // For an allocation that is larger than the cap on preallocation.
+  bool follows_size_query = false;
+  std::string_view preallocating = {};  // the frameworks whose switch is set to do so
 
   // For a context that cannot wait: why not.
   std::string_view needed_because = {};

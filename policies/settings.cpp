@@ -1,5 +1,7 @@
 #include "policies/settings.hpp"
 
+#include <utility>
+
 #include "policies/words.hpp"
 
 namespace guard {
@@ -13,7 +15,7 @@ constexpr std::string_view names =
 
 // Names kept for policies that this version lacks. Nobody should believe that they guard.
 constexpr std::string_view reserved_names =
-    "GUARD_DEVICES GUARD_MEMORY_GROUP GUARD_PREALLOC_LIMIT GUARD_SYNC GUARD_STORM "
+    "GUARD_DEVICES GUARD_SYNC GUARD_STORM "
     "GUARD_STORM_THRESHOLD GUARD_BUDGET GUARD_LOG_INTERVAL";
 
 constexpr std::string_view logged_in_audit = "GUARD_INIT GUARD_CONTEXT GUARD_TRANSFER";
@@ -78,12 +80,26 @@ Reading read_settings(const Variables& environment) {
       settings.given[name] = text;
     }
   }
+  if (!settings.memory_group.empty() && !settings.memory_limit) {
+    const std::string group = "GUARD_MEMORY_GROUP=" + std::exchange(settings.memory_group, {});
+    settings.given.erase("GUARD_MEMORY_GROUP");
+    if (reading.errors.empty()) {
+      reading.errors.push_back(
+          group + " cannot be used: there is no limit to share; set GUARD_MEMORY_LIMIT too");
+    }
+  }
   if (settings.mode == Mode::audit) {
     for (const std::string_view name : split(logged_in_audit)) {
       if (!settings.given.contains(name)) read_setting(name, "log", settings);
     }
   }
   return reading;
+}
+
+std::optional<Amount> preallocation_threshold(const Settings& settings) {
+  const bool is_unset = !settings.given.contains("GUARD_PREALLOC_LIMIT");
+  if (settings.mode != Mode::audit || !is_unset) return settings.prealloc_limit;
+  return Amount{.bytes = 0, .share = Amount::whole / 4 - 1};
 }
 
 std::vector<SettingDescription> describe_settings() {

@@ -29,6 +29,8 @@ struct Settings {
   Level context = Level::allow;
   bool cpu_only = false;
   std::optional<Amount> memory_limit;
+  std::string memory_group;
+  std::optional<Amount> prealloc_limit;
   TransferLevel transfer = TransferLevel::allow;
   DirectedLevels directed_transfer;
   uint64_t transfer_min_size = 0;
@@ -43,6 +45,9 @@ struct Settings {
 
   [[nodiscard]] bool enforcing() const { return mode == Mode::enforce; }
 };
+
+// An allocation past this may be a preallocation: the cap, or in an audit a quarter of the device.
+std::optional<Amount> preallocation_threshold(const Settings& settings);
 
 struct Reading {
   Settings settings;

@@ -126,6 +126,14 @@ bool is_importing(const Stack& stack) {
 }
 
 Origin find_origin(const Stack& stack) {
+  for (const Framework* framework : frameworks::all) {
+    const auto builds = [&](const Frame& frame) {
+      return listed(framework->pool_builders, frame.function);
+    };
+    if (std::any_of(stack.native.begin(), stack.native.end(), builds)) {
+      return {framework, Intent::internal, true};
+    }
+  }
   const Origin native = origin_in(stack.native);
   if (native.framework != nullptr) return native;
   return stack.python_is_unreadable ? Origin{&frameworks::unknown} : origin_in(stack.python);

@@ -20,10 +20,11 @@ bool is_importing(const Stack& stack);
 
 enum class Intent : uint8_t { implicit, requested, internal };
 
-// What a stack says about a copy made under it.
+// What a stack says about a copy or an allocation made under it.
 struct Origin {
   const Framework* framework = nullptr;
   Intent intent = Intent::implicit;
+  bool builds_pool = false;
 };
 Origin find_origin(const Stack& stack);
 

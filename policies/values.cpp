@@ -163,6 +163,18 @@ Outcome read_exit_code(std::string_view text, int& code) {
   return {};
 }
 
+Outcome read_name(std::string_view text, std::string& name) {
+  constexpr size_t longest = 128;
+  const bool is_plain =
+      fold(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
+  if (!is_plain || text.starts_with('.') || text.size() > longest) {
+    return Mistake{"it is not a plain name",
+                   "use at most 128 letters, digits, '_', '-' and '.', as in job-42"};
+  }
+  name = text;
+  return {};
+}
+
 Outcome read_path(std::string_view text, std::string& path) {
   if (text.ends_with('/')) return Mistake{"it names a folder", "add a file name"};
   path = text;

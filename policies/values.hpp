@@ -34,6 +34,7 @@ Outcome read_boolean(std::string_view text, bool& value);
 Outcome read_size(std::string_view text, uint64_t& bytes);
 Outcome read_amount(std::string_view text, std::optional<Amount>& amount);
 Outcome read_exit_code(std::string_view text, int& code);
+Outcome read_name(std::string_view text, std::string& name);
 Outcome read_path(std::string_view text, std::string& path);
 Outcome read_log_path(std::string_view text, std::string& pattern);
 

@@ -20,6 +20,20 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
+bool matches(std::string_view pattern, std::string_view word) {
+  size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return word == pattern;
+  if (!word.starts_with(pattern.substr(0, star))) return false;
+  // Each part between two stars is best matched as early as it can be.
+  for (; star != std::string_view::npos; star = pattern.find('*')) {
+    const size_t at = word.find(pattern.substr(0, star));
+    if (at == std::string_view::npos) return false;
+    word.remove_prefix(at + star);
+    pattern.remove_prefix(star + 1);
+  }
+  return word.ends_with(pattern);
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -51,10 +65,12 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 bool listed(std::string_view list, std::string_view word) {
-  const auto items = split(list);
-  return std::any_of(items.begin(), items.end(), [word](std::string_view item) {
-    return item.ends_with('*') ? word.starts_with(item.substr(0, item.size() - 1)) : word == item;
-  });
+  while (!list.empty()) {
+    const size_t end = std::min(list.find(' '), list.size());
+    if (end > 0 && matches(list.substr(0, end), word)) return true;
+    list.remove_prefix(std::min(end + 1, list.size()));
+  }
+  return false;
 }
 
 std::string_view closest(std::string_view list, std::string_view typed) {

@@ -23,7 +23,7 @@ std::string_view word_for(std::string_view list, Enum value) {
 
 std::string_view base_name(std::string_view path);
 
-// Whether a blank-separated list holds `word`. An item that ends in `*` matches by prefix.
+// Whether a blank-separated list holds `word`. A `*` in an item matches anything.
 bool listed(std::string_view list, std::string_view word);
 
 // The item of a blank-separated list that `typed` most likely misspells; empty if none is close.

@@ -1,8 +1,8 @@
 driver_functions = custom_target(
   'driver_functions',
-  input: ['real/list_functions.py', 'real/undeclared_functions.hpp'],
+  input: ['real/list_functions.py', 'real/undeclared_functions.hpp', 'real/nvml_api.hpp'],
   output: 'driver_functions.inc',
-  command: [python, '@INPUT0@', cuda_include, '@INPUT1@', '@OUTPUT@'],
+  command: [python, '@INPUT0@', cuda_include, '@OUTPUT@', '@INPUT1@', '@INPUT2@'],
 )
 
 shim_options = {
@@ -39,6 +39,7 @@ shim_parts = static_library(
     'state/configuration.cpp',
     'state/counters.cpp',
     'state/deferred.cpp',
+    'state/group.cpp',
     'state/ledger.cpp',
     'state/scopes.cpp',
   ),
@@ -46,13 +47,16 @@ shim_parts = static_library(
 )
 
 shim_sources = files(
-  'checks/allocations.cpp',
   'checks/call.cpp',
   'checks/check.cpp',
   'checks/deferral.cpp',
   'checks/first_call.cpp',
   'checks/known_stacks.cpp',
-  'checks/memory.cpp',
+  'checks/memory/allocations.cpp',
+  'checks/memory/limits.cpp',
+  'checks/memory/pool.cpp',
+  'checks/memory/pools.cpp',
+  'checks/memory/reservation.cpp',
   'checks/transfers.cpp',
   'checks/work.cpp',
   'entry/exit.cpp',
@@ -66,15 +70,19 @@ shim_sources = files(
   'entry/trampolines.cpp',
   'entry/wrappers.cpp',
   'entry/x86_64.S',
-  'hooks/driver/allocations.cpp',
   'hooks/driver/context_handles.cpp',
   'hooks/driver/context_stack.cpp',
   'hooks/driver/contexts.cpp',
   'hooks/driver/copies.cpp',
+  'hooks/driver/graph_plan.cpp',
+  'hooks/driver/graphs.cpp',
   'hooks/driver/init.cpp',
   'hooks/driver/places.cpp',
+  'hooks/driver/pools.cpp',
   'hooks/driver/primary_contexts.cpp',
+  'hooks/driver/virtual_memory.cpp',
   'hooks/driver/work.cpp',
+  'hooks/nvml/devices.cpp',
 )
 
 # A C++ runtime of our own, hidden: the program's may be older, newer or absent.

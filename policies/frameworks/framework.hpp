@@ -1,4 +1,4 @@
-// What the guard knows about one framework. Lists are blank-separated; `*` ends a prefix.
+// What the guard knows about one framework. Lists are blank-separated; `*` matches anything.
 #pragma once
 
 #include <cstdint>
@@ -33,6 +33,13 @@ struct Framework {
 
   // Hints, as NAME=value.
   std::string_view cpu_only_hints = {};
+
+  // It preallocates unless one of these is set. The first is the hint.
+  std::string_view growth_switches = {};
+
+  // Or it preallocates in these functions.
+  std::string_view pool_builders = {};
+  std::string_view prealloc_fix = {};
 };
 
 }  // namespace guard

@@ -26,6 +26,10 @@ CUresult Call::operator()() {
   return static_cast<CUresult>(forward());
 }
 
+CUstream Call::stream() const {
+  return stream_ == nullptr && name().ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream_;
+}
+
 void Call::substitute(const void* original, const void* changed) {
   std::replace(arguments_.begin(), arguments_.end(), to_word(original), to_word(changed));
 }

@@ -25,7 +25,9 @@ class Call {
         caller_(caller),
         target_(reinterpret_cast<void*>(target)),
         invoke_(invoke<Result, Arguments...>),
-        arguments_{to_word(arguments)...} {}
+        arguments_{to_word(arguments)...} {
+    (note_stream(arguments), ...);
+  }
 
   // The program sees errno as the real function left it, whatever the hook did.
   ~Call() { errno = errno_; }
@@ -38,6 +40,9 @@ class Call {
   [[nodiscard]] Function function() const { return function_; }
   [[nodiscard]] std::string_view name() const { return name_of(function_); }
   [[nodiscard]] const void* caller() const { return caller_; }
+
+  // The stream that it names, with a per-thread form's default spelt out. Null if it names none.
+  [[nodiscard]] CUstream stream() const;
 
   // Passes `changed` wherever the program passed `original`.
   void substitute(const void* original, const void* changed);
@@ -71,6 +76,9 @@ class Call {
     (std::index_sequence_for<Arguments...>());
   }
 
+  void note_stream(auto /*other*/) {}
+  void note_stream(CUstream stream) { stream_ = stream; }
+
   int forward();
 
   Function function_;
@@ -80,6 +88,7 @@ class Call {
   void* target_;
   int (*invoke_)(void*, const Words&);
   Words arguments_;
+  CUstream stream_ = nullptr;
 };
 
 }  // namespace guard

@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "shim/checks/memory/limits.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
@@ -50,7 +51,7 @@ void say_what_is_in_force() {
     text += " " + std::string(name) + "=" + value;
   }
   say(text);
-  const auto module = real::loaded_driver();
+  const auto module = real::loaded(Library::driver);
   const int version = driver::version().value_or(0);
   say(module ? "driver " + std::string(module->path()) + ", CUDA " +
                    std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10)
@@ -78,6 +79,7 @@ void make_first_call() {
     complain_of(errors);
     if (settings().verbose) say_what_is_in_force();
   }
+  if (const auto problem = join_group()) complain_of({*problem});
   per_process<Reporter>().open();
   watch::in_process &= ~watch::first_call;
 }

@@ -1,7 +1,10 @@
 #include "shim/checks/transfers.hpp"
 
+#include <algorithm>
+
 #include "policies/sizes.hpp"
 #include "shim/checks/check.hpp"
+#include "shim/real/driver.hpp"
 #include "shim/state/counters.hpp"
 #include "shim/state/watch.hpp"
 
@@ -19,7 +22,26 @@ void Transfers::add(std::optional<Place> to, std::optional<Place> from, uint64_t
   total.device = *to == host ? *from : *to;
 }
 
+void Transfers::add(const Transfers& others) {
+  for (size_t direction = 0; direction < totals_.size(); ++direction) {
+    const Total& other = others.totals_[direction];
+    Total& total = totals_[direction];
+    total = {total.count + other.count, sum(total.bytes, other.bytes),
+             std::max(total.device, other.device)};
+  }
+}
+
+bool Transfers::empty() const {
+  return std::all_of(totals_.begin(), totals_.end(),
+                     [](const Total& total) { return total.count == 0; });
+}
+
 CUresult Transfers::make(Call& call) const {
+  const bool goes = empty() || driver::is_capturing(call.stream()) || pass(call.name());
+  return goes ? call() : CUDA_ERROR_NOT_PERMITTED;
+}
+
+bool Transfers::pass(std::string_view api) const {
   std::array<Operation, directions.size()> operations{};
   size_t used = 0;
   uint64_t copies = 0;
@@ -27,11 +49,11 @@ CUresult Transfers::make(Call& call) const {
     const Total& total = totals_[static_cast<size_t>(direction)];
     copies += total.count;
     if (total.bytes == 0) continue;
-    operations[used++] = {Kind::transfer, call.name(), total.device, total.bytes, direction};
+    operations[used++] = {Kind::transfer, api, total.device, total.bytes, direction};
   }
-  if (check(std::span(operations).first(used)) == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
+  if (check(std::span(operations).first(used)) == Verdict::refused) return false;
   if (watch::any(watch::counting)) count(Counter::transfers, copies);
-  return call();
+  return true;
 }
 
 }  // namespace guard

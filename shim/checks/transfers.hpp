@@ -18,8 +18,14 @@ class Transfers {
   // Adds a copy, if it is a transfer. A place is empty where the driver will reject the call.
   void add(std::optional<Place> to, std::optional<Place> from, uint64_t bytes);
 
-  // Checks them together, and makes the call unless one is refused.
+  // Checks and counts them together. False if one is refused.
+  [[nodiscard]] bool pass(std::string_view api) const;
+
+  // Makes the call unless one is refused. A copy that is only captured waits for its graph.
   CUresult make(Call& call) const;
+
+  void add(const Transfers& others);
+  [[nodiscard]] bool empty() const;
 
  private:
   struct Total {

@@ -40,6 +40,8 @@ unsigned open_recordings = 0;
 
 void note_work(Work work) {
   if (watch::any(watch::recording)) record(work);
+  const bool uses_memory = work != Work::allocation && work != Work::context;
+  if (uses_memory && watch::any(watch::size_asked)) watch::in_process &= ~watch::size_asked;
 }
 
 void begin_recording() {

@@ -1,4 +1,4 @@
-// Where a process touches a GPU, for the blocks that have promised not to.
+// Work on a GPU: where it is done, for the blocks that have promised to do none.
 #pragma once
 
 #include <string>

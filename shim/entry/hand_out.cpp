@@ -24,8 +24,9 @@ void* by_trampoline(std::string_view symbol, void* address, Guarded guarded) {
 
 void* hand_out(std::string_view symbol, void* address) {
   if (settings().mode == Mode::off) return address;
-  real::bind();
   const auto function = function_named(symbol);
+  const Library library = function ? library_of(*function) : Library::driver;
+  real::bind(library);
   const bool is_real = function && address == real::address_of(*function);
   if (!is_real && is_ours(address)) return address;
 
@@ -36,10 +37,12 @@ void* hand_out(std::string_view symbol, void* address) {
   }
   if (!function) {
     // Any library may name a function or a variable `cuFoo`.
-    const auto driver = real::loaded_driver();
+    const auto driver = real::loaded(Library::driver);
     return driver && driver->contains(address) ? hand_out_unknown(symbol, address) : address;
   }
-  return needs_trampolines() ? by_trampoline(symbol, address, Guarded::yes) : address;
+  return library == Library::driver && needs_trampolines()
+             ? by_trampoline(symbol, address, Guarded::yes)
+             : address;
 }
 
 void* hand_out_unknown(std::string_view name, void* address) {

@@ -26,24 +26,26 @@ void look_for_unknown_imports() {
     }
     return false;
   });
-  const auto driver = real::loaded_driver();
+  const auto driver = real::loaded(Library::driver);
   for (const std::string& name : unknown) {
     if (driver && driver->find(name) != nullptr) warn_of_unguarded(name);
   }
 }
 
+int result_without(Function function, bool library_is_loaded) {
+  if (library_of(function) == Library::nvml) return nvml_function_not_found;
+  if (library_is_loaded) return CUDA_ERROR_NOT_SUPPORTED;
+  return function == Function::of_cuInit ? CUDA_ERROR_NO_DEVICE : CUDA_ERROR_NOT_INITIALIZED;
+}
+
 Onward link(Function function) {
   const Undisturbed undisturbed;
   start();
-  const bool has_driver = real::bind();
-  note_call();
+  const bool is_loaded = real::bind(library_of(function));
+  if (library_of(function) == Library::driver) note_call();
 
   void* next = next_definition(name_of(function));
-  if (next == nullptr) {
-    if (has_driver) return {nullptr, CUDA_ERROR_NOT_SUPPORTED};
-    return {nullptr,
-            function == Function::of_cuInit ? CUDA_ERROR_NO_DEVICE : CUDA_ERROR_NOT_INITIALIZED};
-  }
+  if (next == nullptr) return {nullptr, result_without(function, is_loaded)};
   if (settings().mode != Mode::off) look_for_unknown_imports();
   void* target = hand_out(name_of(function), next);
   guard_linked[static_cast<size_t>(function)].store(target, std::memory_order_release);

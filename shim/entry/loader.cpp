@@ -31,6 +31,11 @@ GUARD_BARE Dlsym next_dlsym() {
   return next;
 }
 
+GUARD_BARE bool begins(const char* name, const char* prefix) {
+  while (*prefix != '\0' && *name == *prefix) ++name, ++prefix;
+  return *prefix == '\0';
+}
+
 // These two handles mean different things to different callers.
 void* look_up_for(const void* caller, void* handle, const char* name) {
   if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) {
@@ -55,8 +60,10 @@ void* find_hooked(void* handle, const char* name) {
 }  // namespace guard
 
 GUARD_BARE guard::Dlsym guard_choose_dlsym(const char* name) {
+  using guard::begins;
   const bool hooked =
-      name != nullptr && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+      name != nullptr &&
+      ((begins(name, "cu") && name[2] >= 'A' && name[2] <= 'Z') || begins(name, "nvmlDeviceGet"));
   return hooked ? guard::find_hooked : guard::next_dlsym();
 }
 

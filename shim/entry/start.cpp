@@ -28,7 +28,7 @@ unsigned watched_by(const Settings& settings) {
   if (settings.mode == Mode::off) return 0;
   unsigned bits = watch::always | watch::first_call | watched_directions({});
   if (!settings.log.empty()) bits |= watch::counting | watch::memory;
-  if (settings.memory_limit) bits |= watch::memory;
+  if (settings.memory_limit || preallocation_threshold(settings)) bits |= watch::memory;
   if (settings.enforcing() && settings.context == Level::defer) bits |= watch::deferring;
   return bits;
 }
@@ -72,7 +72,7 @@ void load() {
 [[gnu::constructor]] void on_load() {
   start();
   // A linked program makes no lookup at which to do this.
-  if (!settings().given.empty() && real::loaded_driver()) prepare_for_stacks();
+  if (!settings().given.empty() && real::loaded(Library::driver)) prepare_for_stacks();
 }
 
 }  // namespace

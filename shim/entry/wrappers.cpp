@@ -6,14 +6,19 @@
 #include "shim/checks/work.hpp"
 #include "shim/entry/proc_address.hpp"
 #include "shim/hooks/driver/allocations.hpp"
+#include "shim/hooks/driver/arrays.hpp"
 #include "shim/hooks/driver/context_handles.hpp"
 #include "shim/hooks/driver/context_stack.hpp"
 #include "shim/hooks/driver/contexts.hpp"
 #include "shim/hooks/driver/copies.hpp"
+#include "shim/hooks/driver/graphs.hpp"
 #include "shim/hooks/driver/init.hpp"
+#include "shim/hooks/driver/pools.hpp"
 #include "shim/hooks/driver/primary_contexts.hpp"
 #include "shim/hooks/driver/sizes.hpp"
+#include "shim/hooks/driver/virtual_memory.hpp"
 #include "shim/hooks/driver/work.hpp"
+#include "shim/hooks/nvml/devices.hpp"
 #include "shim/hooks/screens.hpp"
 #include "shim/real/libraries.hpp"
 
@@ -57,10 +62,13 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
         route == Route::direct ? real::address_of(function) : foreign_target(function).load();
     Call call(function, route, __builtin_return_address(0), reinterpret_cast<Pointer>(target),
               arguments...);
-    note_call();
+    if (Screen::is_cuda) note_call();
     const Result result =
         watch::any(Screen::bits) ? run_hook(hook, call, arguments...) : static_cast<Result>(call());
-    if (Screen::work != Work::none && result == 0) note_work(Screen::work);
+    if (Screen::work == Work::allocation && result == 0 && watch::any(watch::counting))
+      count(Counter::allocations);
+    if (Screen::work != Work::none && result == 0 && watch::any(watch::work))
+      note_work(Screen::work);
     return result;
   }
 

@@ -12,7 +12,8 @@ namespace guard::screens {
 template <typename Screen>
 bool passes(auto... arguments) {
   constexpr unsigned before_any_hook =
-      watch::first_call | watch::unsettled | (Screen::work != Work::none ? watch::work : 0U);
+      (Screen::is_cuda ? watch::first_call | watch::unsettled : 0U) |
+      (Screen::work != Work::none ? watch::work : 0U);
   const unsigned now = watch::now();
   if ((now & (before_any_hook | Screen::bits)) == 0) [[likely]] {
     return true;
@@ -25,6 +26,7 @@ template <unsigned watched, Work kind = Work::none>
 struct When {
   static constexpr unsigned bits = watched;
   static constexpr Work work = kind;
+  static constexpr bool is_cuda = true;
   static bool passes_anyway(auto... /*arguments*/) { return false; }
 };
 using Rare = When<watch::always>;
@@ -34,6 +36,11 @@ using Memory = When<watch::memory>;
 using Allocation = When<watch::memory, Work::allocation>;
 using Fill = When<0, Work::fill>;
 
+// A monitor that uses only NVML gets no log, and is not stopped by a bad setting.
+struct Nvml : When<watch::always> {
+  static constexpr bool is_cuda = false;
+};
+
 template <Counter counter, Work kind, unsigned watched = 0>
 struct Counted : When<watch::counting | watched, kind> {
   static bool passes_anyway(unsigned now, auto... /*arguments*/) {
@@ -41,8 +48,16 @@ struct Counted : When<watch::counting | watched, kind> {
   }
 };
 using Launch = Counted<Counter::launches, Work::launch>;
-using Wait = Counted<Counter::syncs, Work::none>;
-using WaitForContext = Counted<Counter::syncs, Work::none, watch::deferring>;
+using Wait = Counted<Counter::syncs, Work::none, watch::shared_pools>;
+using WaitForContext = Counted<Counter::syncs, Work::none, watch::shared_pools | watch::deferring>;
+using Graphs = When<watch::graphs>;
+
+struct GraphLaunch : When<watch::counting | watch::memory | watch::transfers, Work::launch> {
+  static bool passes_anyway(unsigned now, auto... /*arguments*/) {
+    return (now & watch::graphs) == 0 &&
+           ((now & watch::counting) == 0 || try_count(Counter::launches));
+  }
+};
 
 // A copy whose name gives its direction, and whose argument at `size_at` is its size.
 template <unsigned direction, size_t size_at>

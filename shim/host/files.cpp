@@ -11,22 +11,22 @@ namespace guard {
 InputFile::InputFile(const std::string& path)
     : descriptor_(open(path.c_str(), O_RDONLY | O_CLOEXEC)) {}
 
-InputFile::~InputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
 }
 
 size_t InputFile::read_at(uint64_t offset, void* buffer, size_t size) const {
   const ssize_t got =
-      TEMP_FAILURE_RETRY(pread(descriptor_, buffer, size, static_cast<off_t>(offset)));
+      TEMP_FAILURE_RETRY(pread(*descriptor_, buffer, size, static_cast<off_t>(offset)));
   return got < 0 ? 0 : got;
 }
 
 std::optional<std::string> InputFile::read_all(size_t most) const {
-  if (descriptor_ < 0) return std::nullopt;
+  if (!descriptor_) return std::nullopt;
   std::string text;
   std::string block(4096, '\0');
   while (text.size() <= most) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(descriptor_, block.data(), block.size()));
+    const ssize_t got = TEMP_FAILURE_RETRY(read(*descriptor_, block.data(), block.size()));
     if (got < 0) return std::nullopt;
     if (got == 0) return text;
     text.append(block, 0, got);

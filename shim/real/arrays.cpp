@@ -1,5 +1,9 @@
 #include "shim/real/arrays.hpp"
 
+#include <algorithm>
+
+#include "policies/sizes.hpp"
+
 namespace guard {
 namespace {
 
@@ -34,6 +38,25 @@ uint64_t bits_per_element(CUarray_format format, unsigned channels) {
   }
   if (within(format, CU_AD_FORMAT_BC1_UNORM, CU_AD_FORMAT_BC7_UNORM_SRGB)) return 8;
   return bits_per_channel(format) * channels;
+}
+
+uint64_t size_of_array(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned levels) {
+  // These get their memory from cuMemCreate.
+  if ((array.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0) return 0;
+  const bool has_layers = (array.Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP)) != 0;
+  const uint64_t bits = bits_per_element(array.Format, array.NumChannels);
+  uint64_t bytes = 0;
+  for (unsigned level = 0; level < std::clamp(levels, 1U, 64U); ++level) {
+    const auto at_level = [level](uint64_t extent) {
+      return std::max<uint64_t>(extent >> level, 1);
+    };
+    const uint64_t depth = has_layers ? array.Depth : at_level(array.Depth);
+    const uint64_t elements = product(at_level(array.Width), at_level(array.Height), depth);
+    const uint64_t all_bits = product(elements, bits);
+    bytes = sum(bytes, all_bits == UINT64_MAX ? all_bits : all_bits / 8);
+    if (elements == (has_layers ? depth : 1)) break;
+  }
+  return bytes;
 }
 
 }  // namespace guard

@@ -9,4 +9,7 @@ namespace guard {
 
 uint64_t bits_per_element(CUarray_format format, unsigned channels);
 
+// An estimate: the driver pads rows by rules that it does not publish.
+uint64_t size_of_array(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned levels);
+
 }  // namespace guard

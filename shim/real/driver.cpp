@@ -9,6 +9,19 @@ std::optional<T> if_succeeded(CUresult result, const T& value) {
   return result == CUDA_SUCCESS ? std::optional<T>(value) : std::nullopt;
 }
 
+bool is_default(CUstream stream) {
+  return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
+
+std::optional<uint64_t> pool_size(CUmemoryPool pool, CUdevice device, CUmemPool_attribute of_pool,
+                                  CUgraphMem_attribute of_graphs) {
+  uint64_t bytes = 0;
+  return if_succeeded(pool != nullptr
+                          ? GUARD_REAL(cuMemPoolGetAttribute, pool, of_pool, &bytes)
+                          : GUARD_REAL(cuDeviceGetGraphMemAttribute, device, of_graphs, &bytes),
+                      bytes);
+}
+
 }  // namespace
 
 CUcontext current_context() {
@@ -71,6 +84,38 @@ std::optional<std::string> uuid_of(CUdevice device) {
 std::optional<int> version() {
   int number = 0;
   return if_succeeded(GUARD_REAL(cuDriverGetVersion, &number), number);
+}
+
+std::optional<int> device_of(CUstream stream) {
+  CUdevice device = 0;
+  CUcontext context = nullptr;
+  if (is_default(stream)) return current_device();
+  if (GUARD_REAL(cuStreamGetDevice, stream, &device) == CUDA_SUCCESS) return device;
+  return GUARD_REAL(cuStreamGetCtx, stream, &context) == CUDA_SUCCESS ? device_of(context)
+                                                                      : current_device();
+}
+
+bool is_capturing(CUstream stream) {
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  if (stream == nullptr || stream == CU_STREAM_LEGACY) return false;
+  GUARD_REAL(cuStreamIsCapturing, stream, &status);
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+CUmemoryPool current_pool(CUdevice device) {
+  CUmemoryPool pool = nullptr;
+  GUARD_REAL(cuDeviceGetMemPool, &pool, device);
+  return pool;
+}
+
+std::optional<uint64_t> reserved_by_pool(CUmemoryPool pool, CUdevice device) {
+  return pool_size(pool, device, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
+                   CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT);
+}
+
+std::optional<uint64_t> used_in_pool(CUmemoryPool pool, CUdevice device) {
+  return pool_size(pool, device, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
+                   CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT);
 }
 
 }  // namespace guard::driver

@@ -15,8 +15,16 @@ std::optional<int> current_device();
 std::optional<int> device_of(CUcontext context);
 std::optional<int> device_holding(CUdeviceptr pointer);  // empty for host memory
 std::optional<bool> primary_context_active(CUdevice device);
+inline bool has_device(CUdevice device) { return primary_context_active(device).has_value(); }
 std::optional<uint64_t> total_memory(CUdevice device);
 std::optional<std::string> uuid_of(CUdevice device);
 std::optional<int> version();
+std::optional<int> device_of(CUstream stream);
+bool is_capturing(CUstream stream);
+CUmemoryPool current_pool(CUdevice device);
+
+// A null pool stands for the device's graph memory.
+std::optional<uint64_t> reserved_by_pool(CUmemoryPool pool, CUdevice device);
+std::optional<uint64_t> used_in_pool(CUmemoryPool pool, CUdevice device);
 
 }  // namespace guard::driver

@@ -21,6 +21,10 @@ constexpr Row rows[] = {
 
 std::string_view name_of(Function function) { return rows[static_cast<size_t>(function)].name; }
 
+Library library_of(Function function) {
+  return name_of(function).starts_with("nvml") ? Library::nvml : Library::driver;
+}
+
 unsigned context_parameters(Function function) {
   return rows[static_cast<size_t>(function)].context_parameters;
 }

@@ -1,4 +1,4 @@
-// Every driver function that this build knows, from the table made out of CUDA's headers.
+// Every function that this build knows: all of the driver's, and a few of NVML's.
 #pragma once
 
 #include <array>
@@ -18,6 +18,9 @@ enum class Function : uint16_t {
 inline constexpr size_t function_count = static_cast<size_t>(Function::count);
 
 std::string_view name_of(Function function);
+
+enum class Library : uint8_t { driver, nvml };
+Library library_of(Function function);
 
 // One bit for each of its parameters that is a context handle.
 unsigned context_parameters(Function function);
@@ -53,7 +56,7 @@ constexpr bool needs_current_context(std::string_view name) {
   for (const std::string_view prefix : free_of_it) {
     if (name.starts_with(prefix)) return false;
   }
-  return true;
+  return looks_like_driver_name(name);
 }
 
 }  // namespace guard

@@ -5,38 +5,49 @@
 namespace guard::real {
 namespace {
 
-// Where the bound driver is loaded, or 0.
-std::atomic<uintptr_t> bound_base{0};
+constexpr std::array libraries = {Library::driver, Library::nvml};
 
-bool is_driver(const Module& module) {
-  return module.soname() == "libcuda.so.1" || base_name(module.path()) == "libcuda.so.1" ||
-         base_name(module.path()) == "libcuda.so";
+// Where each is loaded, or 0 until it is bound.
+std::atomic<uintptr_t>& base_of(Library library) {
+  static constinit std::array<std::atomic<uintptr_t>, libraries.size()> bases{};
+  return bases[static_cast<size_t>(library)];
+}
+
+// Threads that race here store the same values.
+void store_addresses(Library library, const std::optional<Module>& module) {
+  for (size_t index = 0; index < function_count; ++index) {
+    const auto function = static_cast<Function>(index);
+    if (library_of(function) != library) continue;
+    addresses[index].store(module ? module->find(name_of(function)) : nullptr);
+  }
+  base_of(library).store(module ? module->base() : 0, std::memory_order_release);
 }
 
 }  // namespace
 
 constinit std::array<std::atomic<void*>, function_count> addresses{};
 
-std::optional<Module> loaded_driver() { return find_module(is_driver); }
+std::optional<Module> loaded(Library library) {
+  const std::string_view names =
+      library == Library::driver ? "libcuda.so.1 libcuda.so" : "libnvidia-ml.so.1 libnvidia-ml.so";
+  return find_module([names](const Module& module) {
+    return listed(names, module.soname()) || listed(names, base_name(module.path()));
+  });
+}
 
-bool bind() {
-  if (bound_base.load(std::memory_order_acquire) != 0) return true;
-  const auto module = loaded_driver();
-  if (!module) return false;
-  // Threads that race here store the same values.
-  for (size_t index = 0; index < function_count; ++index) {
-    addresses[index].store(module->find(name_of(static_cast<Function>(index))));
-  }
-  bound_base.store(module->base(), std::memory_order_release);
-  return true;
+bool bind(Library library) {
+  if (base_of(library).load(std::memory_order_acquire) != 0) return true;
+  const auto module = loaded(library);
+  if (module) store_addresses(library, module);
+  return module.has_value();
 }
 
 void drop_unloaded() {
-  const uintptr_t base = bound_base.load();
-  const auto module = loaded_driver();
-  if (base == 0 || (module && module->base() == base)) return;
-  bound_base.store(0);
-  for (auto& address : addresses) address.store(nullptr);
+  for (const Library library : libraries) {
+    const uintptr_t base = base_of(library).load();
+    const auto module = base != 0 ? loaded(library) : std::nullopt;
+    if (base != (module ? module->base() : 0)) store_addresses(library, std::nullopt);
+  }
 }
 
 }  // namespace guard::real

@@ -7,13 +7,14 @@
 #include "shim/host/modules.hpp"
 #include "shim/real/cuda_api.hpp"
 #include "shim/real/functions.hpp"
+#include "shim/real/nvml_api.hpp"
 
 namespace guard::real {
 
-std::optional<Module> loaded_driver();
+std::optional<Module> loaded(Library library);
 
-// Looks up all functions if the program has loaded a driver. The guard never loads one.
-bool bind();
+// Looks up its functions if the program has loaded it. The guard never loads one.
+bool bind(Library library);
 
 // Forgets a library that is no longer loaded.
 void drop_unloaded();
@@ -26,9 +27,10 @@ inline void* address_of(Function function) {
 }
 
 template <typename Pointer, typename... Arguments>
-CUresult call(Function function, Arguments... arguments) {
+auto call(Function function, Arguments... arguments) {
   const auto real = reinterpret_cast<Pointer>(address_of(function));
-  return real != nullptr ? real(arguments...) : CUDA_ERROR_NOT_SUPPORTED;
+  using Result = decltype(real(arguments...));
+  return real != nullptr ? real(arguments...) : static_cast<Result>(CUDA_ERROR_NOT_SUPPORTED);
 }
 
 #define GUARD_REAL(name, ...) \

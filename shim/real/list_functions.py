@@ -1,4 +1,4 @@
-"""Write the table of every driver function that CUDA's headers declare, sorted by name."""
+"""Write the table of every function that CUDA's headers and ours declare, sorted by name."""
 
 import re
 import sys
@@ -6,7 +6,7 @@ from pathlib import Path
 
 HEADERS = ("cuda.h", "cudaGL.h", "cudaEGL.h", "cudaVDPAU.h", "cudaProfiler.h")
 COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
-DECLARATION = re.compile(r"CUDAAPI\s+(cu\w+)\s*\(([^)]*)\)")
+DECLARATION = re.compile(r"(?:CUDAAPI|NvmlResult)\s+((?:cu|nvml)\w+)\s*\(([^)]*)\)")
 RENAMING = re.compile(r"#\s*define\s+(cu\w+)\s+(?:__CUDA_API_(PTDS|PTSZ)\()?(cu\w+)")
 
 
@@ -35,8 +35,8 @@ def functions_in(text: str) -> dict[str, int]:
     return functions
 
 
-def main(folder: str, own_header: str, output: str) -> None:
-    paths = [*(Path(folder, name) for name in HEADERS), Path(own_header)]
+def main(folder: str, output: str, *own_headers: str) -> None:
+    paths = [*(Path(folder, name) for name in HEADERS), *map(Path, own_headers)]
     text = "".join(path.read_text(errors="replace") for path in paths if path.exists())
     Path(output).write_text(
         "".join(

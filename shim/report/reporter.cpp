@@ -4,6 +4,7 @@
 
 #include <ctime>
 
+#include "shim/host/files.hpp"
 #include "shim/report/json.hpp"
 #include "shim/report/text.hpp"
 #include "shim/state/configuration.hpp"
@@ -46,11 +47,8 @@ void Reporter::count_violation() {
   const std::string& path = configuration().violations_file;
   if (path.empty() || has_violated_.exchange(true)) return;
   // Its length is the message, so that a full disk cannot lose it.
-  const int descriptor = ::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-  if (descriptor < 0 || ftruncate(descriptor, 1) != 0) {
-    warn("cannot tell `cudaguard run` of this process's violation");
-  }
-  if (descriptor >= 0) ::close(descriptor);
+  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+  if (!file || ftruncate(*file, 1) != 0) warn("cannot tell `cudaguard run` of this violation");
 }
 
 void Reporter::close() {

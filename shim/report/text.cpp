@@ -57,17 +57,19 @@ std::string subject_of(const Operation& operation) {
   return words + " transfer";
 }
 
-std::string describe(const Operation& operation, Intent intent) {
+std::string describe(const Operation& operation, const Ruling& ruling) {
   const std::string size = " of " + describe_size(operation.bytes);
   const std::string where =
       operation.device == no_device ? "" : " on GPU " + std::to_string(operation.device);
   switch (operation.kind) {
     case Kind::init: return "CUDA initialisation";
     case Kind::context: return "a context" + where;
+    case Kind::prealloc:
+      return (ruling.only_suspected ? "a suspected" : "a") + (" preallocation" + size) + where;
     case Kind::transfer: break;
     default: return "an allocation" + size + where;
   }
-  return "an " + std::string(word_for("implicit explicit internal", intent)) + " " +
+  return "an " + std::string(word_for("implicit explicit internal", ruling.origin.intent)) + " " +
          subject_of(operation) + size + where;
 }
 
@@ -88,6 +90,9 @@ std::string_view fix_for(const Finding& finding) {
   switch (finding.operation.kind) {
     case Kind::transfer: return fix_for_transfer(finding.operation, finding.ruling.origin);
     case Kind::memory: return "free memory first, allocate less, or raise the limit";
+    case Kind::prealloc:
+      return finding.ruling.only_suspected ? "if it is a pool, cap it with GUARD_MEMORY_LIMIT"
+                                           : finding.ruling.origin.framework->prealloc_fix;
     default: break;
   }
   if (asked_to_defer) return {};
@@ -127,7 +132,10 @@ std::string reason_for(const Finding& finding) {
   if (operation.kind == Kind::memory) {
     reason += ", and " + describe_size(operation.held) + " of " + describe_size(operation.limit) +
               " is already held";
+    if (operation.needed > operation.bytes)
+      reason += "; its pool would grow by " + describe_size(operation.needed);
   }
+  if (finding.ruling.only_suspected) reason += ", and it follows a query of the free size";
   if (!operation.needed_because.empty()) reason += ", but " + std::string(operation.needed_because);
   if (finding.ruling.spared) {
     reason += ", but copies by " + std::string(finding.ruling.origin.framework->name) +
@@ -142,7 +150,7 @@ std::string label_for(const Operation& operation, const Frame& site) {
 
 void print_finding(const Finding& finding) {
   std::string text = prefix() + verb_for(finding.ruling.verdict) + " " +
-                     describe(finding.operation, finding.ruling.origin.intent) + "\n";
+                     describe(finding.operation, finding.ruling) + "\n";
   const auto add = [&](std::string_view start, std::string_view rest) {
     if (!rest.empty()) text += "  " + std::string(start) + printable(rest) + "\n";
   };

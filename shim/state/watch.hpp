@@ -24,7 +24,11 @@ enum : unsigned {
   unsettled = 1 << 8,   // this thread's current context is one that the driver has yet to see
   recording = 1 << 9,   // a block of the program wants the site of all work
 
-  work = recording,  // what makes any work on a GPU worth noting
+  size_asked = 1 << 10,    // no launch, copy or fill has followed the last query of the free size
+  shared_pools = 1 << 11,  // a group waits to hear when this process's pools shrink
+  graphs = 1 << 12,        // some instantiated graph allocates or transfers
+
+  work = recording | size_asked,  // what makes any work on a GPU worth noting
 };
 
 constexpr unsigned bit_for(Direction direction) { return 1U << static_cast<unsigned>(direction); }

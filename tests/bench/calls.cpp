@@ -2,9 +2,16 @@
 #include <benchmark/benchmark.h>
 #include <cuda.h>
 #include <dlfcn.h>
+#include <malloc.h>
+
+#include <mutex>
+#include <thread>
+#include <unordered_map>
 
 extern "C" decltype(cuLaunchKernel) bare_cuLaunchKernel;
 extern "C" decltype(cuMemcpyDtoHAsync) bare_cuMemcpyDtoHAsync_v2;
+extern "C" decltype(cuMemAlloc) bare_cuMemAlloc_v2;
+extern "C" decltype(cuMemFree) bare_cuMemFree_v2;
 
 namespace {
 
@@ -43,6 +50,59 @@ Pointer by_lookup(Pointer /*type*/, const char* name) {
 
 BY_EVERY_ROUTE(launch, cuLaunchKernel, "cuLaunchKernel");
 BY_EVERY_ROUTE(copy, cuMemcpyDtoHAsync_v2, "cuMemcpyDtoHAsync");
+
+// What the guard's ledger is compared with.
+class SimpleLedger {
+ public:
+  CUresult allocate(CUdeviceptr* address, size_t bytes) {
+    const CUresult result = bare_cuMemAlloc_v2(address, bytes);
+    const std::lock_guard lock(mutex_);
+    sizes_.emplace(*address, bytes);
+    held_ += bytes;
+    return result;
+  }
+
+  CUresult free(CUdeviceptr address) {
+    {
+      const std::lock_guard lock(mutex_);
+      held_ -= sizes_.extract(address).mapped();
+    }
+    return bare_cuMemFree_v2(address);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<CUdeviceptr, size_t> sizes_;
+  size_t held_ = 0;
+} simple;
+
+size_t heap_bytes() { return mallinfo2().uordblks + mallinfo2().hblkhd; }
+
+// Allocates and frees beside as many live allocations as the argument says.
+template <typename Allocate, typename Free>
+void pair(benchmark::State& state, Allocate allocate, Free free) {
+  // A CUDA process has threads, and without one glibc's locks take a short cut.
+  std::thread([] {}).join();
+  std::vector<CUdeviceptr> live(state.range());
+  const auto before = static_cast<double>(heap_bytes());
+  for (CUdeviceptr& address : live) allocate(&address, 512);
+  state.counters["bytes"] =
+      (static_cast<double>(heap_bytes()) - before) / static_cast<double>(live.size());
+  for ([[maybe_unused]] auto turn : state) {
+    CUdeviceptr address = 0;
+    allocate(&address, 512);
+    free(address);
+  }
+  for (const CUdeviceptr address : live) free(address);
+}
+
+#define PAIR(name, allocate, free)                                                      \
+  BENCHMARK_CAPTURE(pair, name, LINKED(allocate), LINKED(free))->Arg(10)->Arg(100'000); \
+  BENCHMARK_CAPTURE(pair, name, LINKED(allocate), LINKED(free))->Arg(10)->Threads(2)
+
+PAIR(bare, bare_cuMemAlloc_v2, bare_cuMemFree_v2);
+PAIR(simple, simple.allocate, simple.free);
+PAIR(guarded, cuMemAlloc, cuMemFree);
 
 }  // namespace
 

@@ -12,3 +12,5 @@ executable(
   dependencies: [cuda_headers, dl, threads, test_libraries['benchmark']],
   link_with: idle_driver,
 )
+
+executable('member', '../driver/programs/member.c', dependencies: cuda_headers, link_with: simulator_driver)

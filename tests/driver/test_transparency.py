@@ -95,5 +95,5 @@ def test_it_needs_only_glibc_and_exports_only_its_own_names(build):
     }
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
     names = {line.split()[-1] for line in symbols.splitlines()}
-    others = {name for name in names if not re.match("cu[A-Z]|guard_", name)}
+    others = {name for name in names if not re.match("cu[A-Z]|nvmlDeviceGet|guard_", name)}
     assert others == {"dlsym", "dlclose", "_exit", "_Exit", "quick_exit", "__asan_default_options"}

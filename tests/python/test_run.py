@@ -158,4 +158,6 @@ def test_doctor_fails_where_the_guard_is_bypassed(command, tmp_path, build):
     unset = "import os, sys\nif os.environ.pop('LD_PRELOAD', ''):\n"
     unset += "    os.execv(sys.executable, sys.orig_argv)\n"
     probe.write_text(unset + probe.read_text())
-    assert "\n  ok " not in command.unguarded("doctor", PYTHONPATH=site, status=1).out
+    out = command.unguarded("doctor", PYTHONPATH=site, status=1).out
+    assert "FAILED GUARD_INIT=disallow refuses initialisation: it gave 0, not 800" in out
+    assert out.count("FAILED") >= 8

@@ -29,6 +29,16 @@ PROOFS = [
     Proof("GUARD_CONTEXT=disallow", "refuses a context", "context", NOT_PERMITTED),
     Proof("GUARD_CONTEXT=defer", "creates no unused context", "context_exists", "0", "1"),
     Proof("GUARD_MEMORY_LIMIT=32M", "refuses 64 MiB", "allocate", OUT_OF_MEMORY),
+    Proof("GUARD_MEMORY_LIMIT=32M", "holds for pools", "allocate_in_order", OUT_OF_MEMORY),
+    Proof(
+        "GUARD_MEMORY_LIMIT=96M GUARD_MEMORY_GROUP=doctor",
+        "is shared",
+        "allocate_twice",
+        OUT_OF_MEMORY,
+    ),
+    Proof(
+        "GUARD_PREALLOC_LIMIT=32M", "switches XLA to grow on demand", "xla_preallocates", "0", "1"
+    ),
     Proof("GUARD_TRANSFER=disallow", "refuses a hidden copy", "download", NOT_PERMITTED),
 ]
 
@@ -58,11 +68,11 @@ def probe(name: str, environment: dict[str, str]) -> tuple[str, str]:
 
 def prove(proof: Proof, machine: dict[str, str]) -> str | None:
     """Returns what went wrong."""
-    name, _, value = proof.setting.partition("=")
+    chosen = dict(assignment.split("=") for assignment in proof.setting.split())
     unguarded, _ = probe(proof.probe, machine)
     if unguarded != proof.unguarded:
         return f"without the guard the driver gave {unguarded}, not {proof.unguarded}"
-    guarded, _ = probe(proof.probe, installation.with_preload(machine) | {name: value})
+    guarded, _ = probe(proof.probe, installation.with_preload(machine) | chosen)
     return None if guarded == proof.guarded else f"it gave {guarded}, not {proof.guarded}"
 
 
@@ -87,6 +97,7 @@ def notes(machine: dict[str, str]) -> Iterator[str]:
 
 def examine(_options: object) -> int:
     machine = settings.without_settings(dict(os.environ))
+    machine.pop("XLA_PYTHON_CLIENT_PREALLOCATE", None)
     has_gpu = probe("init", machine)[0] == "0"
     if not has_gpu:
         machine = installation.with_simulator(machine)

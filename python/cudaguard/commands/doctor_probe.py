@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import subprocess
 import sys
 from ctypes import byref, c_int, c_uint64
 
@@ -36,6 +37,18 @@ def context_exists() -> int:
 
 def allocate() -> int:
     return int(context() or cu.cuMemAlloc_v2(byref(c_uint64()), 64 << 20))
+
+
+def allocate_in_order() -> int:
+    return int(context() or cu.cuMemAllocAsync(byref(c_uint64()), 64 << 20, None))
+
+
+def allocate_twice() -> int:
+    return allocate() or int(subprocess.check_output([sys.executable, "-I", __file__, "allocate"]))
+
+
+def xla_preallocates() -> int:
+    return int(os.environ.get("XLA_PYTHON_CLIENT_PREALLOCATE") != "false")
 
 
 def download() -> int:

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "policies/sizes.hpp"
-#include "shim/checks/allocations.hpp"
+#include "shim/checks/memory/allocations.hpp"
 
 namespace guard::hooks {
 
@@ -11,7 +11,7 @@ CUresult allocate(Call& call, Address* address, size_t bytes) {
   const auto home = address != nullptr ? current_home() : std::nullopt;
   if (!home) return call();
   Reservation reservation(call.name(), home->device);
-  if (!reservation.resize(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (!reservation.reserve(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   const CUresult result = call();
   if (result == CUDA_SUCCESS) record_allocation(*address, *home, reservation);
@@ -24,23 +24,19 @@ CUresult allocate_pitched(Call& call, Address* address, Size* pitch, size_t widt
   const auto home = address != nullptr && pitch != nullptr ? current_home() : std::nullopt;
   if (!home) return call();
   Reservation reservation(call.name(), home->device);
-  if (!reservation.resize(product(round_up(width, usual_alignment), height))) {
+  if (!reservation.reserve(product(round_up(width, usual_alignment), height))) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
 
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
-  reservation.correct(product(*pitch, height));
+  reservation.resize(product(*pitch, height));
   record_allocation(*address, *home, reservation);
   return result;
 }
 
-// Managed memory is counted but not limited: the driver moves it to the host when it must.
-CUresult allocate_managed(Call& call);
-
-// For the paths that the limit does not cover.
-CUresult allocate_unlimited(Call& call);
-
-CUresult free_memory(Call& call, CUdeviceptr address);
+inline CUresult free_memory(Call& call, CUdeviceptr address) {
+  return release_allocation(call, address);
+}
 
 }  // namespace guard::hooks

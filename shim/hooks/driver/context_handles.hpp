@@ -46,9 +46,4 @@ inline CUresult add_any_node_v2(Call& call, CUgraphNode*, CUgraph, const CUgraph
   return set_any_node(call, nullptr, parameters);
 }
 
-inline CUresult set_any_instantiated_node(Call& call, CUgraphExec, CUgraphNode node,
-                                          CUgraphNodeParams* parameters) {
-  return set_any_node(call, node, parameters);
-}
-
 }  // namespace guard::hooks

@@ -1,7 +1,7 @@
 #include "shim/hooks/driver/contexts.hpp"
 
-#include "shim/checks/allocations.hpp"
 #include "shim/checks/check.hpp"
+#include "shim/checks/memory/allocations.hpp"
 #include "shim/checks/work.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/real/driver.hpp"
@@ -36,8 +36,8 @@ CUresult create_context(Call& call, CUcontext* context, unsigned /*flags*/, CUde
       .device = device,
       .needed_because = watch::any(watch::deferring) ? "only a primary context can wait" : ""};
   // The driver has its own error for a call with no such device, or before cuInit.
-  const bool judged = settings().context != Level::allow && context != nullptr &&
-                      driver::primary_context_active(device).has_value();
+  const bool judged =
+      settings().context != Level::allow && context != nullptr && driver::has_device(device);
   if (judged && check(creation) == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
 
   const CUresult result = call();

@@ -57,6 +57,13 @@ std::optional<Place> place_of(CUmemorytype type, CUdeviceptr pointer, CUcontext 
   return std::nullopt;
 }
 
+std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocationType type) {
+  const bool is_limited = location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+                          type == CU_MEM_ALLOCATION_TYPE_PINNED && is_tracked(location.id);
+  // The driver has its own error for no such device.
+  return is_limited && driver::has_device(location.id) ? std::optional(location.id) : std::nullopt;
+}
+
 void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape) {
   transfers.add(place_of(shape.dstMemoryType, shape.dstDevice, shape.dstContext),
                 place_of(shape.srcMemoryType, shape.srcDevice, shape.srcContext), size_of(shape));

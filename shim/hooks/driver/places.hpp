@@ -1,4 +1,4 @@
-// Working out where the ends of a copy lie, and how large it is, from each form's arguments.
+// Working out from a call's arguments where memory lies, and how much of it is copied.
 #pragma once
 
 #include <optional>
@@ -17,6 +17,9 @@ std::optional<Place> place_at(CUdeviceptr pointer);
 
 std::optional<Place> place_of(CUcontext context);
 std::optional<Place> place_of(CUmemorytype type, CUdeviceptr pointer, CUcontext context = nullptr);
+
+// The device whose limit memory of this kind counts against: none for host and managed memory.
+std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocationType type);
 
 template <typename Shape>
 uint64_t size_of(const Shape& shape) {

@@ -1,8 +1,8 @@
 #include "shim/hooks/driver/primary_contexts.hpp"
 
-#include "shim/checks/allocations.hpp"
 #include "shim/checks/check.hpp"
 #include "shim/checks/deferral.hpp"
+#include "shim/checks/memory/allocations.hpp"
 #include "shim/checks/work.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/real/driver.hpp"

@@ -1,27 +1,34 @@
 // Size queries, which show the limit as the device's size.
 #pragma once
 
-#include "shim/checks/call.hpp"
-#include "shim/checks/memory.hpp"
+#include <algorithm>
+
+#include "policies/sizes.hpp"
+#include "shim/checks/memory/pools.hpp"
+#include "shim/checks/memory/sizes.hpp"
 #include "shim/real/driver.hpp"
+#include "shim/state/devices.hpp"
 
 namespace guard::hooks {
 
 template <typename Size>
 CUresult get_sizes(Call& call, Size* free, Size* total) {
   const CUresult result = call();
+  if (result == CUDA_SUCCESS) note_size_query();
   if (result != CUDA_SUCCESS || !shows_limit()) return result;
-  const Sizes real{free != nullptr ? *free : 0, total != nullptr ? *total : UINT64_MAX};
-  const Sizes shown = as_limited(driver::current_device().value_or(-1), real);
-  if (free != nullptr) *free = shown.free;
-  if (total != nullptr) *total = shown.total;
+  const auto device = driver::current_device();
+  if (!device || !is_tracked(*device)) return result;
+  refresh_pools();
+  const uint64_t limit = limits_on(*device).memory;
+  if (free != nullptr) *free = std::min<uint64_t>(*free, rest(limit, held_on(*device)));
+  if (total != nullptr) *total = std::min<uint64_t>(*total, limit);
   return result;
 }
 
 template <typename Size>
-CUresult get_total(Call& call, Size* total, CUdevice device) {
+CUresult get_total(Call& call, Size* total) {
   const CUresult result = call();
-  if (result == CUDA_SUCCESS && shows_limit()) *total = as_limited(device, {0, *total}).total;
+  if (result == CUDA_SUCCESS && shows_limit()) *total = limited_total(*total);
   return result;
 }
 

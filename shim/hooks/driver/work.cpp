@@ -1,5 +1,6 @@
 #include "shim/hooks/driver/work.hpp"
 
+#include "shim/checks/memory/pools.hpp"
 #include "shim/state/counters.hpp"
 #include "shim/state/watch.hpp"
 
@@ -12,7 +13,9 @@ CUresult launch(Call& call) {
 
 CUresult wait(Call& call) {
   if (watch::any(watch::counting)) count(Counter::syncs);
-  return call();
+  const CUresult result = call();
+  if (watch::any(watch::shared_pools)) refresh_pools();
+  return result;
 }
 
 }  // namespace guard::hooks

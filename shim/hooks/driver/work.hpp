@@ -1,4 +1,4 @@
-// Launches and waits, which are only counted.
+// Launches and waits.
 #pragma once
 
 #include "shim/checks/call.hpp"

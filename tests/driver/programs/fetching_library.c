@@ -1,4 +1,4 @@
-/* A library that downloads a value. The tests give it the names of libraries that they lack. */
+/* A library that downloads and allocates. The tests name it after libraries that they lack. */
 #include <cuda.h>
 
 int fetch(CUdeviceptr address) {
@@ -7,3 +7,8 @@ int fetch(CUdeviceptr address) {
 }
 
 int cublasGetVector(CUdeviceptr address) { return fetch(address) != 0 ? 800 : 0; }
+
+int grab(int bytes) {
+  CUdeviceptr address = 0;
+  return cuMemAlloc(&address, bytes);
+}

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "shim/checks/call.hpp"
-#include "shim/checks/memory.hpp"
+#include "shim/checks/memory/reservation.hpp"
+#include "shim/state/ledger.hpp"
 
 namespace guard {
 

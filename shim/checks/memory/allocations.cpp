@@ -1,5 +1,6 @@
-#include "shim/checks/allocations.hpp"
+#include "shim/checks/memory/allocations.hpp"
 
+#include "shim/checks/memory/pools.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/thread_local.hpp"
 #include "shim/real/driver.hpp"
@@ -43,9 +44,10 @@ void record_allocation(uint64_t address, Home home, Reservation& reservation) {
 CUresult release_allocation(Call& call, uint64_t address) {
   // Taken first: once the driver has freed the address, another thread may be given it.
   const auto charge = per_process<Ledger>().take(address);
+  if (!charge) return release_pooled(call, address);
   const CUresult result = call();
-  if (charge && result == CUDA_SUCCESS) refund(charge->device, charge->bytes);
-  if (charge && result != CUDA_SUCCESS) add(*charge);
+  if (result == CUDA_SUCCESS) refund(charge->device, charge->bytes);
+  if (result != CUDA_SUCCESS) add(*charge);
   return result;
 }
 

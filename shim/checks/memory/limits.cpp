@@ -1,0 +1,119 @@
+#include "shim/checks/memory/limits.hpp"
+
+#include <unistd.h>
+
+#include <mutex>
+#include <utility>
+
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/report/text.hpp"
+#include "shim/state/accounts.hpp"
+#include "shim/state/configuration.hpp"
+#include "shim/state/group.hpp"
+
+namespace guard {
+namespace {
+
+struct Membership {
+  std::mutex mutex;
+  bool has_tried = false;
+  std::optional<std::string> problem;
+  Group group;
+};
+
+// Null if there is none.
+Group* joined_group() {
+  const bool joined = !settings().memory_group.empty() && !join_group();
+  return joined ? &per_process<Membership>().group : nullptr;
+}
+
+struct Device {
+  Limits limits{};
+  Group* group = nullptr;
+  size_t column = 0;
+};
+
+[[gnu::noinline]] Device* describe(int number) {
+  const Undisturbed undisturbed;
+  const auto& [limit, cap] =
+      std::pair(settings().memory_limit, preallocation_threshold(settings()));
+  const bool has_share = (limit && limit->share) || (cap && cap->share);
+  const uint64_t total = has_share ? driver::total_memory(number).value_or(unlimited) : 0;
+  auto* device =
+      new Device{{limit ? limit->of(total) : unlimited, cap ? cap->of(total) : unlimited}};
+  if (Group* group = joined_group()) {
+    const auto column = group->column_for(driver::uuid_of(number).value_or(std::to_string(number)));
+    if (!column)
+      warn("GUARD_MEMORY_GROUP has met too many devices; each member gets the whole limit");
+    device->group = column ? group : nullptr;
+    device->column = column.value_or(0);
+  }
+  return device;
+}
+
+const Device& device_numbered(int number) {
+  auto& slot = per_process<std::array<std::atomic<Device*>, most_devices>>()[number];
+  Device* known = slot.load(std::memory_order_acquire);
+  if (known != nullptr) [[likely]] {
+    return *known;
+  }
+  Device* fresh = describe(number);
+  if (slot.compare_exchange_strong(known, fresh)) return *fresh;
+  delete fresh;
+  return *known;
+}
+
+}  // namespace
+
+const Limits& limits_on(int device) { return device_numbered(device).limits; }
+
+std::optional<std::string> join_group() {
+  const Settings& chosen = settings();
+  if (chosen.memory_group.empty()) return std::nullopt;
+  auto& membership = per_process<Membership>();
+  const std::lock_guard lock(membership.mutex);
+  if (std::exchange(membership.has_tried, true)) return membership.problem;
+
+  // What an audited process holds must not cost an enforcing one its allocation.
+  const std::string path = "/dev/shm/cudaguard-" + std::to_string(geteuid()) + "-" +
+                           chosen.memory_group + (chosen.enforcing() ? "" : "@audit");
+  const Amount& limit = *chosen.memory_limit;
+  const auto cause = membership.group.join(path, limit.share ? ~*limit.share - 1 : limit.bytes);
+  if (cause)
+    membership.problem = "GUARD_MEMORY_GROUP=" + chosen.memory_group + " cannot be used: " + *cause;
+  return membership.problem;
+}
+
+bool try_charge(int number, uint64_t bytes, uint64_t limit) {
+  if (!accounts[number].try_charge(bytes, limit)) return false;
+  const Device& device = device_numbered(number);
+  if (device.group == nullptr || device.group->try_charge(device.column, bytes, limit)) return true;
+  accounts[number].refund(bytes);
+  return false;
+}
+
+void refund(int number, uint64_t bytes) {
+  accounts[number].refund(bytes);
+  const Device& device = device_numbered(number);
+  if (device.group != nullptr) device.group->refund(device.column, bytes);
+}
+
+uint64_t held_on(int number) {
+  const Device& device = device_numbered(number);
+  return device.group != nullptr ? device.group->held(device.column) : accounts[number].held();
+}
+
+uint64_t held_on_card(const std::string& uuid) {
+  if (Group* group = joined_group()) {
+    if (const auto column = group->column_for(uuid)) return group->held(*column);
+  }
+  for (int number = 0; number < most_devices; ++number) {
+    const uint64_t held = accounts[number].held();
+    if (held > 0 && driver::uuid_of(number) == uuid) return held;
+  }
+  return 0;
+}
+
+}  // namespace guard

@@ -1,0 +1,118 @@
+#include "shim/checks/memory/pools.hpp"
+
+#include <algorithm>
+
+#include "shim/host/per_process.hpp"
+#include "shim/state/configuration.hpp"
+#include "shim/state/watch.hpp"
+
+namespace guard {
+namespace {
+
+struct Entry {
+  CUmemoryPool handle;
+  bool is_listed;  // false once it is destroyed, when the driver may reuse its handle
+  std::shared_ptr<Pool> pool;
+};
+
+// A process has a handful.
+struct Pools {
+  std::mutex mutex;
+  std::vector<Entry> entries;
+  Owner last_id = 0;
+  Ledger allocations;
+
+  template <typename Predicate>
+  std::shared_ptr<Pool> find(Predicate wanted) {
+    const auto found = std::find_if(entries.begin(), entries.end(), wanted);
+    return found != entries.end() ? found->pool : nullptr;
+  }
+
+  std::vector<Entry> copy() {
+    const std::lock_guard lock(mutex);
+    return entries;
+  }
+};
+
+void change_allocations(Owner id, int change) {
+  auto& pools = per_process<Pools>();
+  const std::lock_guard lock(pools.mutex);
+  const auto pool = pools.find([id](const Entry& entry) { return entry.pool->id() == id; });
+  if (pool) pool->add_allocations(change);
+  std::erase_if(pools.entries, [](const Entry& e) { return !e.is_listed && e.pool->is_gone(); });
+}
+
+void set_listed(const Pool& pool, bool is_listed) {
+  auto& pools = per_process<Pools>();
+  const std::lock_guard lock(pools.mutex);
+  for (Entry& entry : pools.entries) {
+    if (entry.pool.get() == &pool) entry.is_listed = is_listed;
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<Pool> find_pool(CUmemoryPool handle) {
+  auto& pools = per_process<Pools>();
+  const std::lock_guard lock(pools.mutex);
+  return pools.find(
+      [&](const Entry& e) { return e.is_listed && handle != nullptr && e.handle == handle; });
+}
+
+std::shared_ptr<Pool> note_pool(CUmemoryPool handle, int device) {
+  auto& pools = per_process<Pools>();
+  const std::lock_guard lock(pools.mutex);
+  const auto same = [&](const Entry& entry) {
+    return entry.is_listed && entry.handle == handle && entry.pool->device() == device;
+  };
+  if (auto pool = pools.find(same)) return pool;
+  // Alone, a process can look when it matters. A group's other members cannot.
+  if (!settings().memory_group.empty()) watch::in_process |= watch::shared_pools;
+  pools.entries.push_back({handle, true, std::make_shared<Pool>(handle, device, ++pools.last_id)});
+  return pools.entries.back().pool;
+}
+
+CUresult destroy_pool(Call& call, CUmemoryPool handle) {
+  const auto pool = find_pool(handle);
+  if (!pool) return call();
+  // Held like an allocation, so that it cannot go before the driver has agreed.
+  pool->add_allocations(1);
+  pool->refresh();
+  pool->set_destroyed(true);
+  set_listed(*pool, false);
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) {
+    pool->set_destroyed(false);
+    set_listed(*pool, true);
+  }
+  change_allocations(pool->id(), -1);
+  return result;
+}
+
+void record_pooled(uint64_t address, Pool& pool) {
+  if (address == 0) return;
+  pool.add_allocations(1);
+  const auto stale = per_process<Pools>().allocations.add({address, 0, pool.id(), pool.device()});
+  if (stale) change_allocations(stale->owner, -1);
+}
+
+CUresult release_pooled(Call& call, uint64_t address) {
+  Ledger& allocations = per_process<Pools>().allocations;
+  const auto allocation = allocations.take(address);
+  const CUresult result = call();
+  if (allocation && result == CUDA_SUCCESS) change_allocations(allocation->owner, -1);
+  if (allocation && result != CUDA_SUCCESS) allocations.add(*allocation);
+  return result;
+}
+
+void refresh_pools() {
+  for (const Entry& entry : per_process<Pools>().copy()) entry.pool->refresh();
+}
+
+void trim_pools(int device) {
+  for (const Entry& entry : per_process<Pools>().copy()) {
+    if (entry.pool->device() == device && entry.is_listed) entry.pool->trim();
+  }
+}
+
+}  // namespace guard

@@ -1,0 +1,69 @@
+#include "shim/checks/memory/reservation.hpp"
+
+#include <utility>
+
+#include "policies/sizes.hpp"
+#include "shim/checks/check.hpp"
+#include "shim/checks/memory/pools.hpp"
+#include "shim/host/environment.hpp"
+#include "shim/state/accounts.hpp"
+#include "shim/state/configuration.hpp"
+#include "shim/state/watch.hpp"
+
+namespace guard {
+
+bool Reservation::reserve(uint64_t bytes) {
+  const Limits& limits = limits_on(device_);
+  if (bytes > limits.preallocation && !passes_the_cap(bytes)) return false;
+  if (resize_within(bytes, limits.memory)) [[likely]] {
+    return true;
+  }
+  if (bytes <= limits.memory) trim_pools(device_);
+  return try_resize(bytes) || overdraw(bytes, bytes);
+}
+
+bool Reservation::passes_the_cap(uint64_t requested) const {
+  const uint64_t cap = limits_on(device_).preallocation;
+  if (requested <= cap) return true;
+  const std::string preallocating = frameworks_set_to_preallocate(find_variable);
+  return check({.kind = Kind::prealloc,
+                .api = api_,
+                .device = device_,
+                .bytes = requested,
+                .follows_size_query = watch::any(watch::size_asked),
+                .preallocating = preallocating}) != Verdict::refused;
+}
+
+bool Reservation::resize_within(uint64_t bytes, uint64_t limit) {
+  if (bytes > bytes_ && !try_charge(device_, bytes - bytes_, limit)) return false;
+  if (bytes < bytes_) refund(device_, bytes_ - bytes);
+  bytes_ = bytes;
+  return true;
+}
+
+bool Reservation::try_resize(uint64_t bytes) {
+  return resize_within(bytes, limits_on(device_).memory);
+}
+
+// Only a size that no device could have does not fit, and the driver will reject that.
+void Reservation::resize(uint64_t bytes) { resize_within(bytes, unlimited); }
+
+bool Reservation::overdraw(uint64_t requested, uint64_t needed) {
+  const Operation allocation{.kind = Kind::memory,
+                             .api = api_,
+                             .device = device_,
+                             .bytes = requested,
+                             .needed = needed,
+                             .held = rest(held_on(device_), bytes_),
+                             .limit = limits_on(device_).memory};
+  if (allocation.limit != unlimited && check(allocation) == Verdict::refused) return false;
+  resize(needed);
+  return true;
+}
+
+uint64_t Reservation::keep() {
+  accounts[device_].note_peak();
+  return std::exchange(bytes_, 0);
+}
+
+}  // namespace guard

@@ -1,0 +1,46 @@
+// Asking the limits before the driver is asked.
+#pragma once
+
+#include <string_view>
+
+#include "shim/checks/memory/limits.hpp"
+
+namespace guard {
+
+// Bytes that are set aside for one call, and given back unless kept.
+class Reservation {
+ public:
+  Reservation(std::string_view api, int device) : api_(api), device_(device) {}
+  ~Reservation() {
+    if (bytes_ > 0) refund(device_, bytes_);
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+
+  // All of the steps below, for a request that takes what it asks for. False if it is refused.
+  bool reserve(uint64_t bytes);
+
+  // False, with a finding, if the request is a preallocation that is refused.
+  [[nodiscard]] bool passes_the_cap(uint64_t requested) const;
+
+  // Makes it this large if the limit has room.
+  bool try_resize(uint64_t bytes);
+
+  // Makes it this large, whatever the limit.
+  void resize(uint64_t bytes);
+
+  // Reports that `needed` bytes do not fit. True if the call is to go ahead all the same.
+  bool overdraw(uint64_t requested, uint64_t needed);
+
+  // The driver granted them. The caller now owes the refund.
+  uint64_t keep();
+
+ private:
+  bool resize_within(uint64_t bytes, uint64_t limit);
+
+  std::string_view api_;
+  int device_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace guard

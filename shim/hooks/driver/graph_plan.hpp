@@ -1,0 +1,28 @@
+// What a launch of a graph allocates and transfers.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "shim/checks/transfers.hpp"
+
+namespace guard::hooks {
+
+struct GraphPlan {
+  struct Copy {
+    CUgraphNode node;
+    Transfers transfers;
+    bool is_enabled = true;
+  };
+  std::vector<Copy> copies;
+
+  // By device, the most that its allocations hold at once.
+  std::map<int, uint64_t> peaks;
+
+  [[nodiscard]] bool empty() const { return copies.empty() && peaks.empty(); }
+  [[nodiscard]] Transfers transfers() const;
+};
+
+GraphPlan plan_of(CUgraph graph);
+
+}  // namespace guard::hooks

@@ -1,0 +1,209 @@
+"""GUARD_MEMORY_LIMIT on pools, virtual memory, arrays and graphs, and as NVML shows it."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from harness import environments
+from harness.cache import ROOT
+
+MiB = 1 << 20
+LIMIT = {"GUARD_MEMORY_LIMIT": "256M"}
+PATHS = "plain pitched ordered ordered_per_thread default_pool own_pool physical mapped array"
+PATHS += " volume mipmap graph"
+
+
+def most_held(run):
+    return max((call.get("held", 0) for call in run.calls or []), default=0)
+
+
+@pytest.fixture
+def memory(script):
+    return lambda source: script(source, prelude="from driver import *; import paths; start()")
+
+
+@pytest.mark.parametrize("path", PATHS.split())
+def test_each_path_is_charged_refused_and_refunded(memory, path):
+    takes = memory(f"""
+        first, free = paths.{path}(192 * MiB)
+        results = [first, paths.{path}(128 * MiB)[0], try_allocate(65 * MiB)]
+        free(), ok(cu.cuCtxSynchronize())
+        show([*results, try_allocate(256 * MiB)])
+    """)
+    assert takes.unguarded().value == [0, 0, 0, 0]
+    run = takes.guarded(**LIMIT, log=True)
+    assert run.value == [0, 2, 2, 0]
+    assert most_held(run) <= 256 * MiB
+    assert [found["bytes"] for found in run.findings()] == [128 * MiB, 65 * MiB]
+
+    audit = takes.guarded(**LIMIT, GUARD_MODE="audit", log=True)
+    assert audit.value == [0, 0, 0, 0]
+    assert audit.findings("memory")[0]["action"] == "would_refuse"
+    audit.assert_reached(cuMemPoolTrimTo=0, cuDeviceGraphMemTrim=0)
+
+
+@pytest.mark.parametrize("path", ["ordered", "physical", "volume"])
+def test_a_size_that_overflows_is_refused(memory, path):
+    run = memory(f"\nallocate(MiB); show([paths.{path}(2**64 - 2 * MiB)[0], sizes()[0]])")
+    assert run.guarded(**LIMIT).value == [2, 255 * MiB]
+
+
+def test_a_pool_is_reused_a_thousand_times_under_a_small_limit(memory):  # HAMi-core#217
+    reuses = memory("""
+        pool = ask(cu.cuMemPoolCreate, paths.properties())
+        for _ in range(1000):
+            result, free = paths.from_pool(pool, 24 * MiB)
+            ok(result), free()
+        show(paths.from_pool(pool, 33 * MiB)[0])
+    """)
+    assert reuses.unguarded().value == 0
+    assert reuses.guarded(GUARD_MEMORY_LIMIT="32M").value == 2
+
+
+def test_a_pool_is_charged_what_it_reserves_and_trimmed_before_a_refusal(memory):
+    run = memory("""
+        pool = ask(cu.cuDeviceGetDefaultMemPool, 0)
+        ok(cu.cuMemPoolSetAttribute(pool, 4, words(2**63)))  # it keeps all that it has had
+        paths.ordered(200 * MiB)[1](), ok(cu.cuCtxSynchronize())
+        show([sizes()[0], try_allocate(256 * MiB)])
+    """).guarded(**LIMIT)
+    assert (run.value, run.err) == ([32 * MiB, 0], "")
+
+
+def test_a_pool_whose_step_is_past_the_limit_is_undone(memory):
+    run = memory("\nshow([paths.ordered(MiB)[0], cu.cuCtxSynchronize(), sizes()[0]])").guarded(
+        GUARD_MEMORY_LIMIT="16M"
+    )
+    assert run.value == [2, 0, 16 * MiB]
+    assert "its pool would grow by 32 MiB" in run.err
+
+
+def test_virtual_memory_is_charged_until_its_last_handle_and_mapping_are_gone(memory):
+    run = memory("""
+        size, free = 64 * MiB, []
+        handle = ask(cu.cuMemCreate, size, paths.properties(), c_uint64(0))
+        first, second = paths.map_somewhere(handle, size), paths.map_somewhere(handle, size)
+        ok(cu.cuMemRelease(handle))
+        again = ask(cu.cuMemRetainAllocationHandle, c_uint64(second.value + 5))
+        for step in (lambda: cu.cuMemUnmap(first, size), lambda: cu.cuMemUnmap(second, size),
+                     lambda: cu.cuMemRelease(again)):
+            ok(step()), free.append(sizes()[0] // MiB)
+        show(free)
+    """).guarded(**LIMIT)
+    assert run.value == [192, 192, 256]
+
+
+def test_memory_on_the_host_and_bare_addresses_cost_nothing(memory):
+    run = memory("""
+        numa_node, zero = 3, c_uint64(0)
+        ask(cu.cuMemCreate, 512 * MiB, paths.properties(numa_node), zero)
+        ask(cu.cuMemAddressReserve, c_size_t(8 * GiB), zero, zero, zero)
+        show(sizes()[0])
+    """).guarded(**LIMIT)
+    assert run.value == 256 * MiB
+
+
+@pytest.mark.simulator
+def test_imported_memory_is_its_exporters(memory):
+    run = memory("""
+        shareable = paths.properties()
+        shareable[0] |= 1 << 32
+        handle, descriptor = ask(cu.cuMemCreate, 64 * MiB, shareable, c_uint64(0)), c_int()
+        ok(cu.cuMemExportToShareableHandle(byref(descriptor), handle, 1, c_uint64(0)))
+        ok(cu.cuMemRelease(ask(cu.cuMemImportFromShareableHandle, c_uint64(descriptor.value), 1)))
+        show(sizes()[0])
+    """).guarded(**LIMIT)
+    assert run.value == 192 * MiB
+
+
+def test_ending_a_context_leaves_pools_and_virtual_memory_charged(memory):
+    run = memory("""
+        context = ask(cu.cuCtxCreate_v2, 0, 0)
+        paths.ordered(64 * MiB), paths.mapped(32 * MiB), paths.array(16 * MiB), paths.plain(MiB)
+        ok(cu.cuCtxDestroy_v2(context))
+        show(sizes()[0])
+    """).guarded(**LIMIT)
+    assert run.value == 160 * MiB
+
+
+def test_a_mipmap_is_charged_for_every_level(memory):
+    run = memory("""
+        ask(cu.cuMipmappedArrayCreate, words(8192, 8192, 0, paths.BYTES, 0), 3)
+        show(sizes()[0])
+    """).guarded(**LIMIT)
+    assert run.value == (256 - 64 - 16 - 4) * MiB
+
+
+def test_a_graph_is_charged_its_peak_and_can_be_launched_again(memory):
+    run = memory("""
+        def work(stream):
+            for _ in range(3):
+                ok(cu.cuMemFreeAsync(ask(cu.cuMemAllocAsync, 192 * MiB, stream), stream))
+        instance, stream = paths.captured(work)
+        before = sizes()[0]
+        show([before, {cu.cuGraphLaunch(instance, stream) for _ in range(5)} == {0}, sizes()[0]])
+    """).guarded(**LIMIT)
+    assert run.value == [256 * MiB, True, 64 * MiB]
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("seed", range(6))
+def test_random_use_never_passes_the_limit_and_leaks_nothing(program, seed):
+    random = program(sys.executable, "-m", "random_memory", str(seed))
+    assert most_held(random.unguarded()) > 512 * MiB
+    run = random.guarded(GUARD_MEMORY_LIMIT="512M")
+    results, whole = run.value
+    assert most_held(run) <= 512 * MiB
+    assert (set(results), whole) == ({"0", "2"}, 0)
+    assert min(results.values()) > 100
+
+
+def test_nvml_shows_the_limit(memory):  # k8s-device-plugin#764
+    asks = memory("\nimport nvml; allocate(64 * MiB); show(nvml.card_sizes())")
+    assert asks.unguarded().value[0] > 256 * MiB
+    assert asks.guarded(**LIMIT).value == [256 * MiB, 192 * MiB, 64 * MiB]
+    assert asks.guarded(**LIMIT, GUARD_MODE="audit").value[0] == asks.unguarded().value[0]
+
+
+def test_cpu_only_hides_the_cards_from_nvml(script):
+    asks = script("""
+        from nvml import *
+        show([card_count() > 0, nvml.nvmlDeviceGetHandleByIndex_v2(0, words(0))])
+    """)
+    assert asks.unguarded().value == [True, 0]
+    run = asks.guarded(GUARD_CPU_ONLY=1, log=True)
+    assert (run.value, run.log) == ([False, 2], [])
+
+
+@pytest.mark.installs
+def test_our_declarations_of_nvml_agree_with_its_header():
+    wheel = environments.from_pypi("nvml", ("nvidia-nvml-dev==13.0.87",))
+    header = next(wheel.glob("**/nvml.h"))
+    ours = (ROOT / "shim/real/nvml_api.hpp").read_text()
+    names = re.findall(r"^NvmlResult (\w+)", ours, re.MULTILINE)
+    source = f"""
+        #define NVML_NO_UNVERSIONED_FUNC_DEFS
+        #include <cstddef>
+        #include "{header}"
+        namespace our {{ {ours.replace('extern "C"', "inline namespace functions")} }}
+        template <typename R, typename... A> constexpr size_t shape(R (*)(A...)) {{
+          size_t digits = sizeof(R);
+          return ((digits = digits * 10 + sizeof(A)), ...);
+        }}
+        {"".join(f"static_assert(shape(our::{name}) == shape(::{name}));" for name in names)}
+        static_assert(offsetof(our::NvmlSizes, free) == offsetof(nvmlMemory_t, free));
+        static_assert(offsetof(our::NvmlSizesV2, free) == offsetof(nvmlMemory_v2_t, free));
+        static_assert(offsetof(our::NvmlSizesV2, used) == offsetof(nvmlMemory_v2_t, used));
+        static_assert(our::nvml_longest_uuid == NVML_DEVICE_UUID_V2_BUFFER_SIZE);
+        static_assert(+our::nvml_not_found == +NVML_ERROR_NOT_FOUND);
+        static_assert(+our::nvml_function_not_found == +NVML_ERROR_FUNCTION_NOT_FOUND);
+    """
+    subprocess.run(
+        ["c++", "-std=c++20", "-w", "-fsyntax-only", "-xc++", "-"],
+        input=source,
+        text=True,
+        check=True,
+    )
+    lookups = set(re.findall(r"DECLDIR (nvmlDeviceGetHandleBy\w+)", header.read_text()))
+    assert lookups <= set(names)
