@@ -8,22 +8,15 @@
 
 namespace guard {
 
-int Call::forward() {
-  // Another interposer reaches the driver through us again, and must not be judged twice.
-  std::optional<watch::Pause> pause;
-  if (route_ == Route::foreign) pause.emplace();
-  errno = errno_;
-  const int result = invoke_(target_, arguments_);
-  errno_ = errno;
-  return result;
-}
-
-CUresult Call::operator()() {
+CUresult Call::make_with_care() {
   if (watch::any(watch::deferring)) {
     const CUresult result = provide_contexts(name(), context_parameters(function_), arguments_);
     if (result != CUDA_SUCCESS) return result;
   }
-  return static_cast<CUresult>(forward());
+  // Another interposer reaches the driver through us again, and must not be judged twice.
+  std::optional<watch::Pause> pause;
+  if (route_ == Route::foreign) pause.emplace();
+  return make();
 }
 
 CUstream Call::stream() const {

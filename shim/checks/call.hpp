@@ -9,6 +9,7 @@
 
 #include "shim/real/cuda_api.hpp"
 #include "shim/real/functions.hpp"
+#include "shim/state/watch.hpp"
 
 namespace guard {
 
@@ -30,12 +31,14 @@ class Call {
   }
 
   // The program sees errno as the real function left it, whatever the hook did.
-  ~Call() { errno = errno_; }
+  ~Call() { *errno_place_ = errno_; }
   Call(const Call&) = delete;
   Call& operator=(const Call&) = delete;
 
   // Makes the call, once any deferred context that it needs exists.
-  CUresult operator()();
+  CUresult operator()() {
+    return route_ == Route::direct && !watch::any(watch::deferring) ? make() : make_with_care();
+  }
 
   [[nodiscard]] Function function() const { return function_; }
   [[nodiscard]] std::string_view name() const { return name_of(function_); }
@@ -79,11 +82,18 @@ class Call {
   void note_stream(auto /*other*/) {}
   void note_stream(CUstream stream) { stream_ = stream; }
 
-  int forward();
+  CUresult make() {
+    *errno_place_ = errno_;
+    const int result = invoke_(target_, arguments_);
+    errno_ = *errno_place_;
+    return static_cast<CUresult>(result);
+  }
+  CUresult make_with_care();
 
   Function function_;
   Route route_;
-  int errno_ = errno;
+  int* errno_place_ = &errno;
+  int errno_ = *errno_place_;
   const void* caller_;
   void* target_;
   int (*invoke_)(void*, const Words&);

@@ -8,26 +8,31 @@ namespace guard {
 // How many forks lie between this process and the one that loaded the library.
 inline std::atomic<unsigned> fork_depth{0};
 
+template <typename T>
+struct ProcessNode {
+  unsigned depth;
+  ProcessNode* parents;  // keeps it reachable for leak checkers
+  T value{};
+
+  static inline std::atomic<ProcessNode*> newest{nullptr};
+
+  [[gnu::noinline]] static T& succeed(ProcessNode* node) {
+    auto* fresh = new ProcessNode{fork_depth.load(), node};
+    if (newest.compare_exchange_strong(node, fresh, std::memory_order_acq_rel)) return fresh->value;
+    delete fresh;
+    return node->value;
+  }
+};
+
 // The one T of this process. A child gets a new one instead of the parent's, whose locks may have
 // been held by threads that the child lacks. None is ever destroyed.
 template <typename T>
 T& per_process() {
-  struct Node {
-    unsigned depth;
-    Node* parents;  // keeps it reachable for leak checkers
-    T value{};
-  };
-  static std::atomic<Node*> slot{nullptr};
-
-  Node* node = slot.load(std::memory_order_acquire);
-  const unsigned depth = fork_depth.load(std::memory_order_relaxed);
-  if (node != nullptr && node->depth == depth) [[likely]] {
+  auto* node = ProcessNode<T>::newest.load(std::memory_order_acquire);
+  if (node != nullptr && node->depth == fork_depth.load(std::memory_order_relaxed)) [[likely]] {
     return node->value;
   }
-  auto* fresh = new Node{depth, node};
-  if (slot.compare_exchange_strong(node, fresh, std::memory_order_acq_rel)) return fresh->value;
-  delete fresh;
-  return node->value;
+  return ProcessNode<T>::succeed(node);
 }
 
 }  // namespace guard

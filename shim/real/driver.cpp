@@ -24,12 +24,6 @@ std::optional<uint64_t> pool_size(CUmemoryPool pool, CUdevice device, CUmemPool_
 
 }  // namespace
 
-CUcontext current_context() {
-  CUcontext context = nullptr;
-  GUARD_REAL(cuCtxGetCurrent, &context);
-  return context;
-}
-
 std::optional<int> current_device() {
   CUdevice device = 0;
   return if_succeeded(GUARD_REAL(cuCtxGetDevice, &device), device);

@@ -10,7 +10,11 @@
 namespace guard::driver {
 
 // None starts the driver or creates a context. Each is empty if the driver refuses.
-CUcontext current_context();
+inline CUcontext current_context() {
+  CUcontext context = nullptr;
+  GUARD_REAL(cuCtxGetCurrent, &context);
+  return context;
+}
 std::optional<int> current_device();
 std::optional<int> device_of(CUcontext context);
 std::optional<int> device_holding(CUdeviceptr pointer);  // empty for host memory

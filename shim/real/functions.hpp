@@ -17,7 +17,18 @@ enum class Function : uint16_t {
 };
 inline constexpr size_t function_count = static_cast<size_t>(Function::count);
 
-std::string_view name_of(Function function);
+// Holds no pointer, so that loading the library relocates nothing here.
+struct FunctionRow {
+  char name[62];
+  uint8_t length;
+  uint8_t context_parameters;
+};
+extern const FunctionRow function_rows[function_count];
+
+inline std::string_view name_of(Function function) {
+  const FunctionRow& row = function_rows[static_cast<size_t>(function)];
+  return {row.name, row.length};
+}
 
 enum class Library : uint8_t { driver, nvml };
 Library library_of(Function function);

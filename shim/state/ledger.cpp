@@ -11,12 +11,9 @@ namespace {
 
 constexpr size_t fewest_slots = 8;
 
-// Addresses are aligned, so only the high bits of the product are any good.
-uint64_t scatter(uint64_t address) { return (address ^ (address >> 21)) * 0x9e3779b97f4a7c15; }
-
 }  // namespace
 
-void Ledger::Shard::lock() {
+void Ledger::Shard::wait_for_lock() {
   // It is held for a few instructions, so a wait means that its holder lost the processor.
   for (int tries = 0; busy.exchange(true, std::memory_order_acquire); ++tries) {
     if (tries > 64) sched_yield();
@@ -53,31 +50,21 @@ void Ledger::Shard::resize(size_t capacity) {
   }
 }
 
-Ledger::Shard& Ledger::shard_of(uint64_t address) { return shards_[scatter(address) >> 60]; }
-
-std::optional<Charge> Ledger::add(const Charge& charge) {
-  Shard& shard = shard_of(charge.address);
-  const std::lock_guard lock(shard);
-  if (shard.size * 2 >= shard.slots.size()) {
-    shard.resize(std::max(fewest_slots, shard.slots.size() * 2));
-  }
-  const Charge before = std::exchange(shard.slots[shard.place_of(charge.address)], charge);
+std::optional<Charge> Ledger::Shard::insert(const Charge& charge) {
+  if (size * 2 >= slots.size()) resize(std::max(fewest_slots, slots.size() * 2));
+  const Charge before = std::exchange(slots[place_of(charge.address)], charge);
   if (before.address != 0) return before;
-  ++shard.size;
+  ++size;
   return std::nullopt;
 }
 
-std::optional<Charge> Ledger::take(uint64_t address) {
-  Shard& shard = shard_of(address);
-  const std::lock_guard lock(shard);
-  if (shard.size == 0) return std::nullopt;
-  const size_t place = shard.place_of(address);
-  const Charge charge = shard.slots[place];
+std::optional<Charge> Ledger::Shard::remove(uint64_t address) {
+  if (size == 0) return std::nullopt;
+  const size_t place = place_of(address);
+  const Charge charge = slots[place];
   if (charge.address == 0) return std::nullopt;
-  shard.erase(place);
-  if (shard.slots.size() > 8 * fewest_slots && shard.size * 8 < shard.slots.size()) {
-    shard.resize(shard.slots.size() / 2);
-  }
+  erase(place);
+  if (slots.size() > 8 * fewest_slots && size * 8 < slots.size()) resize(slots.size() / 2);
   return charge;
 }
 
@@ -90,14 +77,11 @@ std::vector<Charge> Ledger::take_all_of(Owner owner) {
       if (charge.address != 0 && charge.owner == owner) taken.push_back(charge);
     }
     for (size_t i = first; i < taken.size(); ++i) shard.erase(shard.place_of(taken[i].address));
+    if (shard.newest.address != 0 && shard.newest.owner == owner) {
+      taken.push_back(std::exchange(shard.newest, {}));
+    }
   }
   return taken;
-}
-
-size_t Ledger::bytes_used() const {
-  size_t bytes = sizeof *this;
-  for (const Shard& shard : shards_) bytes += shard.slots.capacity() * sizeof(Charge);
-  return bytes;
 }
 
 }  // namespace guard

@@ -4,7 +4,9 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace guard {
@@ -21,29 +23,51 @@ struct Charge {
 
 class Ledger {
  public:
-  // Returns the charge that was left at that address by a free that we did not see.
-  std::optional<Charge> add(const Charge& charge);
-  std::optional<Charge> take(uint64_t address);
-  std::vector<Charge> take_all_of(Owner owner);
+  // Returns a charge that a free which we did not see has left behind.
+  std::optional<Charge> add(const Charge& charge) {
+    Shard& shard = shard_of(charge.address);
+    const std::lock_guard lock(shard);
+    const Charge before = std::exchange(shard.newest, charge);
+    if (before.address == 0) return std::nullopt;
+    return before.address == charge.address ? before : shard.insert(before);
+  }
 
-  [[nodiscard]] size_t bytes_used() const;
+  std::optional<Charge> take(uint64_t address) {
+    Shard& shard = shard_of(address);
+    const std::lock_guard lock(shard);
+    if (address != shard.newest.address || address == 0) return shard.remove(address);
+    return std::exchange(shard.newest, {});
+  }
+
+  std::vector<Charge> take_all_of(Owner owner);
 
  private:
   // Open addressing with linear probing, so that an allocation costs no allocation.
   struct alignas(64) Shard {
     std::atomic<bool> busy{false};
+    Charge newest;  // a short-lived allocation never reaches the table, which may be out of cache
     std::vector<Charge> slots;
     size_t size = 0;
 
-    void lock();
+    void lock() {
+      if (busy.exchange(true, std::memory_order_acquire)) wait_for_lock();
+    }
     void unlock() { busy.store(false, std::memory_order_release); }
+    void wait_for_lock();
+
+    std::optional<Charge> insert(const Charge& charge);
+    std::optional<Charge> remove(uint64_t address);
     [[nodiscard]] size_t home_of(uint64_t address) const;
     [[nodiscard]] size_t place_of(uint64_t address) const;
     void erase(size_t place);
     void resize(size_t capacity);
   };
 
-  Shard& shard_of(uint64_t address);
+  // Addresses are aligned, so only the high bits of the product are any good.
+  static uint64_t scatter(uint64_t address) {
+    return (address ^ (address >> 21)) * 0x9e3779b97f4a7c15;
+  }
+  Shard& shard_of(uint64_t address) { return shards_[scatter(address) >> 60]; }
 
   std::array<Shard, 16> shards_;
 };

@@ -52,6 +52,20 @@ def test_tensorflows_pool_is_refused_only_while_it_is_set_to_preallocate(script,
     assert "warning: TF_FORCE_GPU_ALLOW_GROWTH=false is left as it is" in run.err
 
 
+def test_rmms_initial_pool_is_refused_but_its_growth_is_not(script, compiled):
+    library = compiled("pool_library.cpp", "-std=c++17", "-shared", "-lcuda", output="librmm.so")
+    pools = script(f"""
+        start()
+        rmm = ctypes.CDLL("{library}")
+        show([rmm.create(65 * MiB), rmm.create(64 * MiB), rmm.grow(65 * MiB)])
+    """)
+    assert pools.unguarded().value == [0, 0, 0]
+    run = pools.guarded(**CAP)
+    assert run.value == [2, 0, 0]
+    assert f"at main.py:{pools.line('rmm.create')} in <module>" in run.err
+    assert "initial_pool_size" in run.err
+
+
 def test_hints_are_set_only_where_the_user_has_not_chosen(program):
     switches = program(*SWITCHES)
     assert switches.guarded(**CAP).out == "false true\n"

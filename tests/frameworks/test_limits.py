@@ -3,7 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import environments
 
 MiB, GiB = 1 << 20, 1 << 30
 
@@ -111,30 +110,6 @@ def test_a_pool_that_the_user_asked_xla_for_is_refused_at_its_line(imports_diffr
     audit = imports_diffrax.guarded(GUARD_MODE="audit", log=True)
     assert audit.value == 12 * GiB
     assert audit.findings("prealloc")[0]["site"]["file"].endswith("optimistix/_misc.py")
-
-
-@pytest.mark.installs
-@pytest.mark.simulator
-def test_rmms_initial_pool_is_refused_but_its_growth_is_not(script, build):
-    pins = ("rmm-cu13==26.10.0", "cuda-bindings==13.5.1", "numpy==2.4.6")
-    pools = script(
-        """
-        import rmm
-        try:
-            rmm.reinitialize(pool_allocator=True, initial_pool_size=int(sys.argv[1]) * MiB)
-            show(rmm.DeviceBuffer(size=GiB).size)
-        except (MemoryError, RuntimeError):
-            show("refused")
-        """,
-        environments.from_pypi("rmm", pins) / "bin/python",
-        prelude="from outcomes import *",
-    )
-    pools.preloads = [build / "tests/standins/libcudart_redirect.so"]
-    assert pools.unguarded(512).value == GiB
-    assert pools.guarded(128, GUARD_PREALLOC_LIMIT="256M").value == GiB
-    run = pools.guarded(512, GUARD_PREALLOC_LIMIT="256M")
-    assert run.value == "refused"
-    assert f"at main.py:{pools.line('reinitialize')} in <module>" in run.err
 
 
 def test_twenty_cpu_only_jax_processes_are_right_and_quiet(framework):  # jax#27232, #37668

@@ -17,16 +17,29 @@ TEST(Ledger, AgreesWithAMap) {
   std::minstd_rand random(1);
   for (int turn = 1; turn < 100'000; ++turn) {
     const Charge charge{(1 + random() % 5000) * 512, random(), static_cast<Owner>(random() % 4)};
-    const auto known = model.extract(charge.address);
-    const bool adds = random() % 2 == 0;
-    const auto before = adds ? ledger.add(charge) : ledger.take(charge.address);
-    ASSERT_EQ(before.value_or(Charge{}).bytes, known ? known.mapped().bytes : 0);
-    if (adds) model[charge.address] = charge;
+    if (const auto known = model.extract(charge.address)) {
+      ASSERT_EQ(ledger.take(charge.address).value_or(Charge{}).bytes, known.mapped().bytes);
+    } else {
+      ASSERT_FALSE(ledger.take(charge.address));
+      ASSERT_FALSE(ledger.add(model[charge.address] = charge));
+    }
     if (turn % 9973 != 0) continue;
     ASSERT_EQ(ledger.take_all_of(charge.owner).size(), std::erase_if(model, [&](auto& entry) {
                 return entry.second.owner == charge.owner;
               }));
   }
+}
+
+TEST(Ledger, GivesBackWhatAnUnseenFreeLeftBehind) {
+  Ledger ledger;
+  uint64_t returned = 0;
+  for (int round = 0; round < 3; ++round) {
+    for (uint64_t address = 1; address <= 1000; ++address) {
+      returned += ledger.add({address * 512, 1}).value_or(Charge{}).bytes;
+    }
+  }
+  EXPECT_GT(returned, 1900U);
+  EXPECT_EQ(returned + ledger.take_all_of(0).size(), 3000U);
 }
 
 TEST(Account, NeverPassesTheLimitOrWraps) {

@@ -2,8 +2,11 @@
 #pragma once
 
 #include "shim/checks/call.hpp"
+#include "shim/checks/memory/pools.hpp"
 #include "shim/checks/memory/reservation.hpp"
+#include "shim/real/driver.hpp"
 #include "shim/state/ledger.hpp"
+#include "shim/state/owners.hpp"
 
 namespace guard {
 
@@ -13,13 +16,40 @@ struct Home {
   Owner owner;
 };
 
-// Empty if the thread has no usable context, which the driver will say better than we can.
-std::optional<Home> current_home();
+struct KnownHome {
+  CUcontext context = nullptr;
+  unsigned epoch = 0;
+  Home home{};
+};
+GUARD_THREAD_LOCAL inline KnownHome last_home;
+std::optional<Home> find_home(CUcontext context);
 
-void record_allocation(uint64_t address, Home home, Reservation& reservation);
+// Empty if the thread has no usable context, which the driver will say better than we can.
+inline std::optional<Home> current_home() {
+  CUcontext context = driver::current_context();
+  const bool is_known = context == last_home.context && !watch::any(watch::unsettled) &&
+                        owners_epoch.load(std::memory_order_acquire) == last_home.epoch;
+  return is_known ? last_home.home : find_home(context);
+}
+
+inline void add_charge(const Charge& charge) {
+  if (const auto stale = per_process<Ledger>().add(charge)) refund(stale->device, stale->bytes);
+}
+
+inline void record_allocation(uint64_t address, Home home, Reservation& reservation) {
+  if (address != 0) add_charge({address, reservation.keep(), home.owner, home.device});
+}
 
 // Makes a call that frees what is at `address`.
-CUresult release_allocation(Call& call, uint64_t address);
+inline CUresult release_allocation(Call& call, uint64_t address) {
+  // Taken first: once the driver has freed the address, another thread may be given it.
+  const auto charge = per_process<Ledger>().take(address);
+  if (!charge) return release_pooled(call, address);
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS) refund(charge->device, charge->bytes);
+  if (result != CUDA_SUCCESS) add_charge(*charge);
+  return result;
+}
 
 // Refunds all that a context owned.
 void end_ownership(Owner owner);

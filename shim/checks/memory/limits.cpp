@@ -29,45 +29,33 @@ Group* joined_group() {
   return joined ? &per_process<Membership>().group : nullptr;
 }
 
-struct Device {
-  Limits limits{};
-  Group* group = nullptr;
-  size_t column = 0;
-};
-
-[[gnu::noinline]] Device* describe(int number) {
+Limits describe(int device) {
   const Undisturbed undisturbed;
   const auto& [limit, cap] =
       std::pair(settings().memory_limit, preallocation_threshold(settings()));
   const bool has_share = (limit && limit->share) || (cap && cap->share);
-  const uint64_t total = has_share ? driver::total_memory(number).value_or(unlimited) : 0;
-  auto* device =
-      new Device{{limit ? limit->of(total) : unlimited, cap ? cap->of(total) : unlimited}};
+  const uint64_t total = has_share ? driver::total_memory(device).value_or(unlimited) : 0;
+  Limits limits{limit ? limit->of(total) : unlimited, cap ? cap->of(total) : unlimited};
   if (Group* group = joined_group()) {
-    const auto column = group->column_for(driver::uuid_of(number).value_or(std::to_string(number)));
-    if (!column)
+    const auto column = group->column_for(driver::uuid_of(device).value_or(std::to_string(device)));
+    if (!column) {
       warn("GUARD_MEMORY_GROUP has met too many devices; each member gets the whole limit");
-    device->group = column ? group : nullptr;
-    device->column = column.value_or(0);
+    }
+    limits.group = column ? group : nullptr;
+    limits.column = column.value_or(0);
   }
-  return device;
-}
-
-const Device& device_numbered(int number) {
-  auto& slot = per_process<std::array<std::atomic<Device*>, most_devices>>()[number];
-  Device* known = slot.load(std::memory_order_acquire);
-  if (known != nullptr) [[likely]] {
-    return *known;
-  }
-  Device* fresh = describe(number);
-  if (slot.compare_exchange_strong(known, fresh)) return *fresh;
-  delete fresh;
-  return *known;
+  return limits;
 }
 
 }  // namespace
 
-const Limits& limits_on(int device) { return device_numbered(device).limits; }
+const Limits& work_out_limits(int device, std::atomic<Limits*>& slot) {
+  auto* fresh = new Limits(describe(device));
+  Limits* known = nullptr;
+  if (slot.compare_exchange_strong(known, fresh)) return *fresh;
+  delete fresh;
+  return *known;
+}
 
 std::optional<std::string> join_group() {
   const Settings& chosen = settings();
@@ -86,23 +74,9 @@ std::optional<std::string> join_group() {
   return membership.problem;
 }
 
-bool try_charge(int number, uint64_t bytes, uint64_t limit) {
-  if (!accounts[number].try_charge(bytes, limit)) return false;
-  const Device& device = device_numbered(number);
-  if (device.group == nullptr || device.group->try_charge(device.column, bytes, limit)) return true;
-  accounts[number].refund(bytes);
-  return false;
-}
-
-void refund(int number, uint64_t bytes) {
-  accounts[number].refund(bytes);
-  const Device& device = device_numbered(number);
-  if (device.group != nullptr) device.group->refund(device.column, bytes);
-}
-
-uint64_t held_on(int number) {
-  const Device& device = device_numbered(number);
-  return device.group != nullptr ? device.group->held(device.column) : accounts[number].held();
+uint64_t held_on(int device) {
+  const Limits& limits = limits_on(device);
+  return limits.group != nullptr ? limits.group->held(limits.column) : accounts[device].held();
 }
 
 uint64_t held_on_card(const std::string& uuid) {

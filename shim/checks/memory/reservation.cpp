@@ -12,13 +12,10 @@
 
 namespace guard {
 
-bool Reservation::reserve(uint64_t bytes) {
-  const Limits& limits = limits_on(device_);
-  if (bytes > limits.preallocation && !passes_the_cap(bytes)) return false;
-  if (resize_within(bytes, limits.memory)) [[likely]] {
-    return true;
-  }
-  if (bytes <= limits.memory) trim_pools(device_);
+bool Reservation::reserve_with_care(uint64_t bytes) {
+  if (!passes_the_cap(bytes)) return false;
+  if (try_resize(bytes)) return true;
+  if (bytes <= limits_on(device_).memory) trim_pools(device_);
   return try_resize(bytes) || overdraw(bytes, bytes);
 }
 
@@ -59,11 +56,6 @@ bool Reservation::overdraw(uint64_t requested, uint64_t needed) {
   if (allocation.limit != unlimited && check(allocation) == Verdict::refused) return false;
   resize(needed);
   return true;
-}
-
-uint64_t Reservation::keep() {
-  accounts[device_].note_peak();
-  return std::exchange(bytes_, 0);
 }
 
 }  // namespace guard

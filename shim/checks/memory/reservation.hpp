@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string_view>
+#include <utility>
 
 #include "shim/checks/memory/limits.hpp"
 
@@ -18,7 +19,14 @@ class Reservation {
   Reservation& operator=(const Reservation&) = delete;
 
   // All of the steps below, for a request that takes what it asks for. False if it is refused.
-  bool reserve(uint64_t bytes);
+  bool reserve(uint64_t bytes) {
+    const Limits& limits = limits_on(device_);
+    if (bytes > limits.preallocation || !try_charge(device_, bytes, limits.memory)) [[unlikely]] {
+      return reserve_with_care(bytes);
+    }
+    bytes_ += bytes;
+    return true;
+  }
 
   // False, with a finding, if the request is a preallocation that is refused.
   [[nodiscard]] bool passes_the_cap(uint64_t requested) const;
@@ -33,9 +41,13 @@ class Reservation {
   bool overdraw(uint64_t requested, uint64_t needed);
 
   // The driver granted them. The caller now owes the refund.
-  uint64_t keep();
+  uint64_t keep() {
+    accounts[device_].note_peak();
+    return std::exchange(bytes_, 0);
+  }
 
  private:
+  bool reserve_with_care(uint64_t bytes);
   bool resize_within(uint64_t bytes, uint64_t limit);
 
   std::string_view api_;

@@ -7,7 +7,7 @@
 namespace guard::hooks {
 
 template <typename Address>
-CUresult allocate(Call& call, Address* address, size_t bytes) {
+[[gnu::flatten]] CUresult allocate(Call& call, Address* address, size_t bytes) {
   const auto home = address != nullptr ? current_home() : std::nullopt;
   if (!home) return call();
   Reservation reservation(call.name(), home->device);
@@ -35,7 +35,7 @@ CUresult allocate_pitched(Call& call, Address* address, Size* pitch, size_t widt
   return result;
 }
 
-inline CUresult free_memory(Call& call, CUdeviceptr address) {
+[[gnu::flatten]] inline CUresult free_memory(Call& call, CUdeviceptr address) {
   return release_allocation(call, address);
 }
 
