@@ -19,9 +19,18 @@ Intent intent_in(const Scope& scope, Intent from_stack) {
   return scope.is_explicit && from_stack == Intent::implicit ? Intent::requested : from_stack;
 }
 
-bool cannot_refuse(const Framework* framework) {
-  return framework != nullptr &&
-         (framework->copies == Copies::unclassified || framework->copies == Copies::fatal_to_fail);
+std::string_view why_spared(const Settings& settings, const Operation& operation,
+                            const Origin& origin) {
+  const Copies copies = origin.framework != nullptr ? origin.framework->copies : Copies::none;
+  const bool at_pjrt = operation.layer == Layer::pjrt;
+  if (copies == Copies::fatal_to_fail || (copies == Copies::through_pjrt && !at_pjrt)) {
+    return "it aborts the process when a copy fails";
+  }
+  if (origin.is_unclassified) return "its explicit ones cannot be told from its implicit ones here";
+  if (at_pjrt && operation.direction == Direction::device_to_host && settings.enforcing()) {
+    return "only JAX's own guard can refuse a download, and it was set to allow this one";
+  }
+  return {};
 }
 
 // A framework with a switch is known to preallocate or not. Any other request past the cap may be a
@@ -67,6 +76,30 @@ TransferLevel transfer_level(const Settings& settings, const Scope& scope, Direc
       settings.directed_transfer[index].value_or(settings.transfer));
 }
 
+Scope Scope::inside(const Scope& outer) const {
+  Scope both{outer.levels, is_explicit || outer.is_explicit};
+  for (size_t direction = 0; direction < levels.size(); ++direction) {
+    if (levels[direction]) both.levels[direction] = levels[direction];
+  }
+  return both;
+}
+
+TransferLevel level_for_own_guard(const Settings& settings, const Scope& scope) {
+  const TransferLevel level = transfer_level(settings, scope, Direction::device_to_host);
+  const bool refuses = judge(level, intent_in(scope, Intent::implicit)) == Verdict::refused;
+  return refuses && settings.enforcing() ? level : TransferLevel::allow;
+}
+
+std::string settings_lost_on_own_guard(const Settings& settings) {
+  std::string names;
+  if (settings.transfer_min_size > 0) names += " GUARD_TRANSFER_MIN_SIZE";
+  if (!settings.log.empty()) names += " GUARD_LOG";
+  if (!settings.suppressions.empty()) names += " GUARD_SUPPRESSIONS";
+  if (settings.on_violation == OnViolation::abort) names += " GUARD_ON_VIOLATION";
+  if (settings.exit_code != 0) names += " GUARD_EXIT_CODE";
+  return names;
+}
+
 Verdict screen(const Settings& settings, const Scope& scope, const Operation& operation) {
   Verdict verdict = Verdict::allow;
   if (operation.kind == Kind::init) verdict = judge(settings.init, operation);
@@ -89,11 +122,17 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
   if (operation.kind == Kind::prealloc) return judge_preallocation(ruling, operation);
   if (operation.kind != Kind::transfer || ruling.verdict == Verdict::allow) return ruling;
 
+  const bool was_judged = operation.layer == Layer::driver_beneath_pjrt &&
+                          origin.framework != nullptr &&
+                          origin.framework->copies == Copies::through_pjrt;
+  if (was_judged) return {};
+
   ruling.origin.intent = intent_in(scope, origin.intent);
   const Verdict verdict =
       judge(transfer_level(settings, scope, operation.direction), ruling.origin.intent);
-  ruling.spared = verdict == Verdict::refused && cannot_refuse(origin.framework);
-  ruling.verdict = ruling.spared ? Verdict::logged : in_mode(settings.mode, verdict);
+  if (verdict == Verdict::refused) ruling.spared_because = why_spared(settings, operation, origin);
+  ruling.verdict =
+      ruling.spared_because.empty() ? in_mode(settings.mode, verdict) : Verdict::logged;
   return ruling;
 }
 

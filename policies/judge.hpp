@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policies/operation.hpp"
+#include "policies/origin.hpp"
 #include "policies/settings.hpp"
 #include "policies/site.hpp"
 #include "policies/suppressions.hpp"
@@ -12,6 +13,9 @@ namespace guard {
 struct Scope {
   DirectedLevels levels;
   bool is_explicit = false;
+
+  // As if it had been opened inside `outer`.
+  [[nodiscard]] Scope inside(const Scope& outer) const;
 };
 
 // From mildest to strictest. All but `allow` are the log's `action`.
@@ -34,14 +38,20 @@ constexpr Verdict judge(TransferLevel level, Intent intent) {
 
 TransferLevel transfer_level(const Settings& settings, const Scope& scope, Direction direction);
 
+// The level that a framework's own guard on downloads must have. It only has to refuse.
+TransferLevel level_for_own_guard(const Settings& settings, const Scope& scope);
+
+// The settings in force that such a guard knows nothing of, separated by blanks.
+std::string settings_lost_on_own_guard(const Settings& settings);
+
 // The strictest verdict that any stack could bring. `allow` means that none is needed.
 Verdict screen(const Settings& settings, const Scope& scope, const Operation& operation);
 
 struct Ruling {
   Verdict verdict = Verdict::allow;
   Origin origin;
-  bool spared = false;          // the level refuses it, but its framework's copies are only logged
-  bool only_suspected = false;  // to be a preallocation
+  std::string_view spared_because = {};  // the level refuses it, but it is only logged
+  bool only_suspected = false;           // to be a preallocation
 };
 
 Ruling judge(const Settings& settings, const Scope& scope, const Operation& operation,

@@ -2,6 +2,8 @@ policies = static_library(
   'policies',
   'hints.cpp',
   'judge.cpp',
+  'origin.cpp',
+  'ownership.cpp',
   'settings.cpp',
   'site.cpp',
   'suppressions.cpp',

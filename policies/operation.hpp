@@ -35,6 +35,9 @@ inline constexpr std::string_view work_words = "none launch allocation copy fill
 
 inline constexpr int no_device = -1;
 
+// Where a transfer was seen. XLA's pass PJRT on the program's thread, then the driver on its own.
+enum class Layer : uint8_t { driver, driver_beneath_pjrt, pjrt };
+
 struct Operation {
   Kind kind;
   std::string_view api;
@@ -43,6 +46,7 @@ struct Operation {
 
   // For a transfer.
   Direction direction = Direction::host_to_device;
+  Layer layer = Layer::driver;
 
   // For an allocation that would pass the limit.
   uint64_t needed = 0;  // more than `bytes` where a pool grows in steps

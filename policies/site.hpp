@@ -1,8 +1,7 @@
-// Whose line a call is, and what it meant.
+// Whose line a call is.
 #pragma once
 
 #include "policies/frames.hpp"
-#include "policies/frameworks/framework.hpp"
 #include "policies/operation.hpp"
 
 namespace guard {
@@ -17,16 +16,6 @@ const Frame* find_native_caller(const Stack& stack);
 // The module-level Python frames, outermost first.
 std::vector<Frame> find_imports(const Stack& stack);
 bool is_importing(const Stack& stack);
-
-enum class Intent : uint8_t { implicit, requested, internal };
-
-// What a stack says about a copy or an allocation made under it.
-struct Origin {
-  const Framework* framework = nullptr;
-  Intent intent = Intent::implicit;
-  bool builds_pool = false;
-};
-Origin find_origin(const Stack& stack);
 
 // Both are the same in every process and run of one build, and are stored in logs.
 uint64_t hash_site(const Frame& site);

@@ -24,6 +24,8 @@ shim_parts = static_library(
     'real/driver.cpp',
     'real/functions.cpp',
     'real/libraries.cpp',
+    'real/pjrt_plugin.cpp',
+    'real/python_code.cpp',
     'report/escaping.cpp',
     'report/json.cpp',
     'report/log.cpp',
@@ -32,10 +34,12 @@ shim_parts = static_library(
     'report/reporter.cpp',
     'report/sites.cpp',
     'report/text.cpp',
+    'stack/interpreter.cpp',
     'stack/packages.cpp',
     'stack/python.cpp',
     'stack/symbols.cpp',
     'stack/unwinder.cpp',
+    'stack/waiting_thread.cpp',
     'state/configuration.cpp',
     'state/counters.cpp',
     'state/deferred.cpp',
@@ -48,10 +52,10 @@ shim_parts = static_library(
 
 shim_sources = files(
   'checks/call.cpp',
+  'checks/caller.cpp',
   'checks/check.cpp',
   'checks/deferral.cpp',
   'checks/first_call.cpp',
-  'checks/known_stacks.cpp',
   'checks/memory/allocations.cpp',
   'checks/memory/limits.cpp',
   'checks/memory/pool.cpp',
@@ -83,6 +87,9 @@ shim_sources = files(
   'hooks/driver/virtual_memory.cpp',
   'hooks/driver/work.cpp',
   'hooks/nvml/devices.cpp',
+  'hooks/pjrt/refusal.cpp',
+  'hooks/pjrt/table.cpp',
+  'hooks/pjrt/transfers.cpp',
 )
 
 # A C++ runtime of our own, hidden: the program's may be older, newer or absent.

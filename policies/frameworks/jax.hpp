@@ -6,11 +6,22 @@ namespace guard::frameworks {
 
 inline constexpr Framework jax{
     .name = "XLA",
-    .copies = Copies::fatal_to_fail,
-    .packages = "jax/* jaxlib/* jax_plugins/* jax_cuda* torch_xla/*",
-    .libraries =
-        "xla_cuda_plugin* xla_extension* libxla* libjax_common* pjrt_c_api* libpjrt* _XLAC*",
+    .copies = Copies::through_pjrt,
+    .packages = "jax/* jaxlib/* jax_plugins/* jax_cuda*",
+    .libraries = "xla_cuda_plugin* xla_extension* libxla* libjax_common* pjrt_c_api* libpjrt*",
+    // As in its own guard, for which jnp.array is explicit because it calls device_put.
+    .explicit_within = "device_put device_put_sharded device_put_replicated device_get",
+    .upload_fix = "upload it explicitly (jax.device_put()), once if it does not change",
+    .download_fix = "fetch it explicitly (jax.device_get()), or keep the value on the device",
+    .peer_fix = "move it explicitly (jax.device_put()), or keep both arrays on one device",
     .cpu_only_hints = "JAX_PLATFORMS=cpu",
+    // No variable will do: JAX reads the one for a direction, then overwrites it.
+    .download_guard = R"(
+import sys
+jax = sys.modules.get("jax")
+if jax and jax.config.jax_transfer_guard_device_to_host is None:
+    jax.config.update("jax_transfer_guard_device_to_host", level)
+)",
     .growth_switches =
         "XLA_PYTHON_CLIENT_PREALLOCATE=false XLA_PYTHON_CLIENT_PREALLOCATE=False "
         "XLA_PYTHON_CLIENT_PREALLOCATE=0 XLA_PYTHON_CLIENT_ALLOCATOR=platform",

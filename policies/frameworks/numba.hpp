@@ -12,6 +12,7 @@ inline constexpr Framework numba{
     .decorators = "_require_cuda_context",
     .upload_fix = "upload it explicitly (cuda.to_device()), and pass the device array",
     .download_fix = "fetch it explicitly (.copy_to_host()), or keep the value on the device",
+    .peer_fix = "move it explicitly (.copy_to_device()), or keep both arrays on one device",
 };
 
 }  // namespace guard::frameworks

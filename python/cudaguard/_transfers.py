@@ -1,6 +1,7 @@
 """The transfer scopes. They belong to the thread, and nest."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from typing import Literal, get_args
 
@@ -13,6 +14,23 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 DIRECTIONS = ("host_to_device", "device_to_device", "device_to_host")
 
 
+@contextmanager
+def _pushed(push: Callable[[], object]) -> Iterator[None]:
+    """Opens a scope in the library. JAX's downloads can only be refused by JAX's own guard."""
+    jax = sys.modules.get("jax") if active() else None
+    jax_guard = getattr(jax, "transfer_guard_device_to_host", None)
+    outer = None if jax_guard is None else process.guard_level_for_jax()
+    push()
+    try:
+        if jax_guard is None or (inner := process.guard_level_for_jax()) == outer:
+            yield
+        else:
+            with jax_guard(LEVELS[inner]):
+                yield
+    finally:
+        process.guard_pop()
+
+
 def _transfer_scope(level: str, *directions: str) -> Scope:
     word = level.strip().lower().replace("-", "_") if isinstance(level, str) else level
     if word not in LEVELS:
@@ -21,16 +39,11 @@ def _transfer_scope(level: str, *directions: str) -> Scope:
         return Scope(nullcontext)
     bits = sum(1 << DIRECTIONS.index(direction) for direction in directions)
 
-    @contextmanager
-    def opening() -> Iterator[None]:
+    def push() -> None:
         require(f"transfer_guard({word!r})")
         process.guard_push_transfer(bits, LEVELS.index(word))
-        try:
-            yield
-        finally:
-            process.guard_pop()
 
-    return Scope(opening)
+    return Scope(lambda: _pushed(push))
 
 
 def transfer_guard(level: Level) -> Scope:
@@ -58,13 +71,4 @@ def transfer_guard_device_to_host(level: Level) -> Scope:
 
 def explicit() -> Scope:
     """Mark transfers as meant. Without the library this does nothing."""
-
-    @contextmanager
-    def opening() -> Iterator[None]:
-        process.guard_push_explicit()
-        try:
-            yield
-        finally:
-            process.guard_pop()
-
-    return Scope(opening if active() else nullcontext)
+    return Scope(lambda: _pushed(process.guard_push_explicit) if active() else nullcontext())

@@ -5,6 +5,7 @@
 #include "policies/sizes.hpp"
 #include "shim/checks/check.hpp"
 #include "shim/real/driver.hpp"
+#include "shim/real/pjrt_plugin.hpp"
 #include "shim/state/counters.hpp"
 #include "shim/state/watch.hpp"
 
@@ -41,7 +42,8 @@ CUresult Transfers::make(Call& call) const {
   return goes ? call() : CUDA_ERROR_NOT_PERMITTED;
 }
 
-bool Transfers::pass(std::string_view api) const {
+bool Transfers::pass(std::string_view api, Layer layer) const {
+  if (layer == Layer::driver && pjrt::real_table != nullptr) layer = Layer::driver_beneath_pjrt;
   std::array<Operation, directions.size()> operations{};
   size_t used = 0;
   uint64_t copies = 0;
@@ -49,10 +51,10 @@ bool Transfers::pass(std::string_view api) const {
     const Total& total = totals_[static_cast<size_t>(direction)];
     copies += total.count;
     if (total.bytes == 0) continue;
-    operations[used++] = {Kind::transfer, api, total.device, total.bytes, direction};
+    operations[used++] = {Kind::transfer, api, total.device, total.bytes, direction, layer};
   }
   if (check(std::span(operations).first(used)) == Verdict::refused) return false;
-  if (watch::any(watch::counting)) count(Counter::transfers, copies);
+  if (watch::any(watch::counting) && layer != Layer::pjrt) count(Counter::transfers, copies);
   return true;
 }
 

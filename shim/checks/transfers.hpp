@@ -19,7 +19,7 @@ class Transfers {
   void add(std::optional<Place> to, std::optional<Place> from, uint64_t bytes);
 
   // Checks and counts them together. False if one is refused.
-  [[nodiscard]] bool pass(std::string_view api) const;
+  [[nodiscard]] bool pass(std::string_view api, Layer layer = Layer::driver) const;
 
   // Makes the call unless one is refused. A copy that is only captured waits for its graph.
   CUresult make(Call& call) const;

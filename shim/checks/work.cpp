@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "policies/words.hpp"
-#include "shim/checks/known_stacks.hpp"
+#include "shim/checks/caller.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/report/json.hpp"
@@ -24,13 +24,14 @@ unsigned open_recordings = 0;
 
 [[gnu::noinline]] void record(Work work) {
   const Undisturbed undisturbed;
-  Trace trace;
-  const uint64_t id = mix(facts_about(trace).site_hash, static_cast<uint64_t>(work));
+  Caller caller;
+  const uint64_t id = mix(caller.facts.site_hash, static_cast<uint64_t>(work));
   auto& recording = per_process<Recording>();
   SiteRecord* record = recording.sites.find(id);
   if (record == nullptr) {
     Members members;
-    members.text("kind", word_for(work_words, work)).raw("site", to_json(find_site(trace.stack())));
+    members.text("kind", word_for(work_words, work))
+        .raw("site", to_json(find_site(caller.trace.stack())));
     record = recording.sites.insert(id, {}, members.inside());
   }
   ++(record != nullptr ? record->count : recording.unplaced);

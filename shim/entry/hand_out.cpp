@@ -3,6 +3,7 @@
 #include "policies/words.hpp"
 #include "shim/entry/trampolines.hpp"
 #include "shim/entry/wrappers.hpp"
+#include "shim/hooks/pjrt/table.hpp"
 #include "shim/real/libraries.hpp"
 #include "shim/state/configuration.hpp"
 
@@ -24,6 +25,7 @@ void* by_trampoline(std::string_view symbol, void* address, Guarded guarded) {
 
 void* hand_out(std::string_view symbol, void* address) {
   if (settings().mode == Mode::off) return address;
+  if (symbol == "GetPjrtApi") return hooks::wrap_plugin(address);
   const auto function = function_named(symbol);
   const Library library = function ? library_of(*function) : Library::driver;
   real::bind(library);

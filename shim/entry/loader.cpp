@@ -62,8 +62,8 @@ void* find_hooked(void* handle, const char* name) {
 GUARD_BARE guard::Dlsym guard_choose_dlsym(const char* name) {
   using guard::begins;
   const bool hooked =
-      name != nullptr &&
-      ((begins(name, "cu") && name[2] >= 'A' && name[2] <= 'Z') || begins(name, "nvmlDeviceGet"));
+      name != nullptr && ((begins(name, "cu") && name[2] >= 'A' && name[2] <= 'Z') ||
+                          begins(name, "nvmlDeviceGet") || begins(name, "GetPjrtApi"));
   return hooked ? guard::find_hooked : guard::next_dlsym();
 }
 

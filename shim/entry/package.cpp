@@ -5,11 +5,13 @@
 #include "shim/checks/work.hpp"
 #include "shim/entry/machine.hpp"
 #include "shim/entry/start.hpp"
+#include "shim/hooks/pjrt/table.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/report/json.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/stack/unwinder.hpp"
 #include "shim/state/configuration.hpp"
+#include "shim/state/scopes.hpp"
 
 using namespace guard;
 
@@ -40,6 +42,12 @@ GUARD_EXPORT char* guard_read_settings(char** environment) {
                     .raw("values", to_json(reading.settings))
                     .object()
                     .c_str());
+}
+
+// The guard_level that JAX's own guard on downloads must have in this thread's scope.
+GUARD_EXPORT int guard_level_for_jax() {
+  hooks::warn_of_settings_lost_on_jax();
+  return static_cast<int>(level_for_own_guard(settings(), current_scope()));
 }
 
 GUARD_EXPORT char* guard_findings() {

@@ -59,13 +59,16 @@ struct GraphLaunch : When<watch::counting | watch::memory | watch::transfers, Wo
   }
 };
 
+// What makes a copy worth a closer look, whatever its direction.
+inline constexpr unsigned any_copy = watch::lent_scopes;
+
 // A copy whose name gives its direction, and whose argument at `size_at` is its size.
 template <unsigned direction, size_t size_at>
-struct Directed : When<direction | watch::counting, Work::copy> {
+struct Directed : When<direction | any_copy | watch::counting, Work::copy> {
   static bool passes_anyway(unsigned now, auto... arguments) {
     const uint64_t bytes = std::get<size_at>(std::tuple(arguments...));
     const bool is_small = bytes < watch::smallest_transfer.load(std::memory_order_relaxed);
-    if ((now & direction) != 0 && !is_small) return false;
+    if ((now & any_copy) != 0 || ((now & direction) != 0 && !is_small)) return false;
     return (now & watch::counting) == 0 || try_count(Counter::transfers, bytes > 0 ? 1 : 0);
   }
 };
@@ -75,8 +78,8 @@ using ArrayUpload = Directed<watch::uploads, 3>;
 using ArrayDownload = Directed<watch::downloads, 3>;
 
 // Copies whose direction takes a closer look.
-using Copy = When<watch::transfers | watch::counting, Work::copy>;
-using DeviceCopy = When<watch::peer_copies | watch::counting, Work::copy>;
-using PeerCopy = When<watch::transfers | watch::counting | watch::deferring, Work::copy>;
+using Copy = When<watch::transfers | any_copy | watch::counting, Work::copy>;
+using DeviceCopy = When<watch::peer_copies | any_copy | watch::counting, Work::copy>;
+using PeerCopy = When<watch::transfers | any_copy | watch::counting | watch::deferring, Work::copy>;
 
 }  // namespace guard::screens

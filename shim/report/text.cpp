@@ -80,6 +80,7 @@ std::string_view fix_for_transfer(const Operation& operation, const Origin& orig
   if (const Framework* framework = origin.framework) {
     if (operation.direction == Direction::device_to_host) return framework->download_fix;
     if (operation.direction == Direction::host_to_device) return framework->upload_fix;
+    return framework->peer_fix;
   }
   return "keep the data where it is, or make the copy inside an explicit scope";
 }
@@ -118,12 +119,10 @@ void warn(const std::string& message) {
   }
 }
 
-std::string why_spared(const Framework& framework) {
-  const std::string name(framework.name);
-  return "transfers by " + name + " are logged rather than refused, because " +
-         (framework.copies == Copies::fatal_to_fail
-              ? "it aborts the process when a copy fails"
-              : "its explicit ones cannot be told from its implicit ones");
+std::string explain_sparing(const Ruling& ruling) {
+  const Framework* framework = ruling.origin.framework;
+  return "transfers by " + std::string(framework != nullptr ? framework->name : "this program") +
+         " are logged rather than refused, because " + std::string(ruling.spared_because);
 }
 
 std::string reason_for(const Finding& finding) {
@@ -137,10 +136,7 @@ std::string reason_for(const Finding& finding) {
   }
   if (finding.ruling.only_suspected) reason += ", and it follows a query of the free size";
   if (!operation.needed_because.empty()) reason += ", but " + std::string(operation.needed_because);
-  if (finding.ruling.spared) {
-    reason += ", but copies by " + std::string(finding.ruling.origin.framework->name) +
-              " are only logged";
-  }
+  if (!finding.ruling.spared_because.empty()) reason += ", but " + explain_sparing(finding.ruling);
   return reason;
 }
 

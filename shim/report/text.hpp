@@ -12,7 +12,7 @@ void say(std::string_view message);
 // Says each distinct warning once in a process.
 void warn(const std::string& message);
 
-std::string why_spared(const Framework& framework);
+std::string explain_sparing(const Ruling& ruling);
 std::string reason_for(const Finding& finding);
 std::string label_for(const Operation& operation, const Frame& site);
 void print_finding(const Finding& finding);

@@ -1,110 +1,41 @@
 #include "shim/stack/python.hpp"
 
-#include <cstring>
-
-#include "shim/host/modules.hpp"
 #include "shim/stack/packages.hpp"
-#include "shim/stack/python_layouts.hpp"
 
 namespace guard {
 namespace {
 
-using Object = const char*;
+using Object = PythonObject;
 
 constexpr int most_frames = 20000;
 
-template <typename T = Object>
-T field(Object object, int offset) {
-  T value;
-  std::memcpy(&value, object + offset, sizeof value);
-  return value;
-}
-
-struct Interpreter {
-  const PythonLayout* layout = nullptr;
-  std::string version;
-  unsigned epoch = 0;
-  int (*is_initialized)() = nullptr;
-  Object (*this_thread)() = nullptr;
-  int (*line_at)(Object code, int byte_offset) = nullptr;
-};
-
-template <typename Pointer>
-bool look_up(const Module& module, std::string_view name, Pointer& pointer) {
-  pointer = reinterpret_cast<Pointer>(module.find(name));
-  return pointer != nullptr;
-}
-
-bool describe(const Module& module, Interpreter& python) {
-  const char* (*version)() = nullptr;
-  if (!look_up(module, "Py_GetVersion", version)) return false;
-  const std::string_view text = version();
-  // Free-threaded builds have larger object headers, as did those that trace references until 3.13.
-  const bool free_threaded = text.find("free-threading") != std::string_view::npos;
-  python.version = text.substr(0, text.find(' '));
-  if (free_threaded) python.version += " (free-threaded)";
-  const bool usable = !free_threaded &&
-                      look_up(module, "Py_IsInitialized", python.is_initialized) &&
-                      look_up(module, "PyGILState_GetThisThreadState", python.this_thread) &&
-                      look_up(module, "PyCode_Addr2Line", python.line_at);
-  for (const PythonLayout& layout : python_layouts) {
-    const std::string prefix = "3." + std::to_string(layout.minor_version) + ".";
-    const bool traces = layout.minor_version < 13 && module.find("_Py_ForgetReference") != nullptr;
-    if (usable && !traces && text.starts_with(prefix)) python.layout = &layout;
-  }
-  return true;
-}
-
-// A program may load its interpreter late, so a search is repeated once there are new modules.
-const Interpreter* find_interpreter() {
-  static std::atomic<Interpreter*> known{nullptr};
-  static std::atomic<uint64_t> modules_searched{0};
-
-  Interpreter* python = known.load(std::memory_order_acquire);
-  if (python != nullptr && __atomic_load_n(&python->epoch, __ATOMIC_RELAXED) == unload_epoch) {
-    return python;
-  }
-  const uint64_t loaded = load_counts().loaded;
-  if (python == nullptr && modules_searched.load() == loaded) return nullptr;
-
-  Interpreter found{.layout = nullptr, .version = {}, .epoch = unload_epoch};
-  if (!find_module([&](const Module& module) { return describe(module, found); })) {
-    modules_searched.store(loaded);
-    known.store(nullptr);
-    return nullptr;
-  }
-  if (python != nullptr && python->this_thread == found.this_thread) {
-    __atomic_store_n(&python->epoch, found.epoch, __ATOMIC_RELAXED);
-    return python;
-  }
-  auto* fresh = new Interpreter(found);
-  if (known.compare_exchange_strong(python, fresh)) return fresh;
-  delete fresh;
-  return python;
-}
-
-// Calls `visit(interpreter, code, byte offset)`, innermost first.
+// Calls `visit(interpreter, frame, code, byte offset)`, innermost first.
 template <typename Visitor>
-void walk(Visitor visit) {
-  const Interpreter* python = find_interpreter();
-  if (python == nullptr || python->layout == nullptr || python->is_initialized() == 0) return;
-  const PythonLayout& at = *python->layout;
-  const Object thread = python->this_thread();
-  Object frame = thread != nullptr ? field(thread, at.thread_frame) : nullptr;
-  if (frame != nullptr && at.cframe_frame != absent) frame = field(frame, at.cframe_frame);
-
+void walk(const Interpreter& python, Object frame, Visitor visit) {
+  const PythonLayout& at = *python.layout;
   for (int depth = 0; frame != nullptr && depth < most_frames;
        frame = field(frame, at.frame_previous), ++depth) {
     if (at.frame_owner != absent && field<char>(frame, at.frame_owner) >= first_interpreter_owner) {
       continue;
     }
-    // From 3.14 the lowest bit is a tag.
-    const auto code = reinterpret_cast<Object>(field<uintptr_t>(frame, at.frame_code) & ~1UL);
+    const Object code = untagged(field<uintptr_t>(frame, at.frame_code));
     const ptrdiff_t offset = at.code_instructions == absent
                                  ? field<int>(frame, at.frame_position) * ptrdiff_t{2}
                                  : field(frame, at.frame_position) - (code + at.code_instructions);
-    visit(*python, code, static_cast<int>(offset));
+    visit(python, frame, code, static_cast<int>(offset));
   }
+}
+
+// This thread's frames, then those from `borrowed` outwards.
+template <typename Visitor>
+void walk(Object borrowed, Visitor visit) {
+  const Interpreter* python = readable_interpreter();
+  if (python == nullptr) return;
+  const PythonLayout& at = *python->layout;
+  const Object thread = python->this_thread();
+  Object frame = thread != nullptr ? field(thread, at.thread_frame) : nullptr;
+  if (frame != nullptr && at.cframe_frame != absent) frame = field(frame, at.cframe_frame);
+  for (const Object first : {frame, borrowed}) walk(*python, first, visit);
 }
 
 struct Letters {
@@ -154,10 +85,10 @@ uint64_t digest(std::string_view bytes) {
 
 }  // namespace
 
-uint64_t hash_python_frames() {
+uint64_t hash_python_frames(Object borrowed) {
   uint64_t hash = 0;
   // Addresses alone would not do: a freed code object's is soon reused for the next notebook cell.
-  walk([&](const Interpreter& python, Object code, int offset) {
+  walk(borrowed, [&](const Interpreter& python, Object /*frame*/, Object code, int offset) {
     const PythonLayout& at = *python.layout;
     const Object lines = field(code, at.code_line_table);
     uint64_t frame = digest(letters_of(at, field(code, at.code_file)).bytes);
@@ -170,9 +101,21 @@ uint64_t hash_python_frames() {
   return hash;
 }
 
-std::vector<Frame> name_python_frames() {
+uint64_t hash_python_callables() {
+  uint64_t hash = 0;
+  walk(nullptr, [&](const Interpreter& python, Object frame, Object code, int /*offset*/) {
+    const PythonLayout& at = *python.layout;
+    const std::string_view name = letters_of(at, field(code, at.code_name)).bytes;
+    if (name == "__call__" || name == "forward" || name == "_wrapped_call_impl") {
+      hash = mix(hash, field<uintptr_t>(frame, at.frame_locals) | 1);
+    }
+  });
+  return hash;
+}
+
+std::vector<Frame> name_python_frames(Object borrowed) {
   std::vector<Frame> frames;
-  walk([&](const Interpreter& python, Object code, int offset) {
+  walk(borrowed, [&](const Interpreter& python, Object /*frame*/, Object code, int offset) {
     const int line = python.line_at(code, offset);
     if (line < 0) return;
     const PythonLayout& at = *python.layout;
@@ -183,12 +126,6 @@ std::vector<Frame> name_python_frames() {
                       static_cast<uint64_t>(line)});
   });
   return frames;
-}
-
-std::optional<std::string> unreadable_python() {
-  const Interpreter* python = find_interpreter();
-  if (python == nullptr || python->layout != nullptr) return std::nullopt;
-  return python->version;
 }
 
 }  // namespace guard

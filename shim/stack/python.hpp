@@ -1,21 +1,21 @@
-// The calling thread's Python frames. Only its own are read, which stand still while it is in a
-// hook, so the GIL is not needed.
+// The calling thread's Python frames. They stand still while it is in a hook, so the GIL is not
+// needed. The same goes for the frames that it borrows from a thread which waits for it.
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "policies/frames.hpp"
+#include "shim/stack/interpreter.hpp"
 
 namespace guard {
 
 // Tells stacks apart without working out their lines.
-uint64_t hash_python_frames();
+uint64_t hash_python_frames(PythonObject borrowed);
 
-std::vector<Frame> name_python_frames();
+// Tells apart the objects that are being called, such as a model's layers, which share their code.
+uint64_t hash_python_callables();
 
-// The version of a loaded interpreter whose frames we cannot read.
-std::optional<std::string> unreadable_python();
+std::vector<Frame> name_python_frames(PythonObject borrowed);
 
 constexpr uint64_t mix(uint64_t hash, uint64_t value) {
   hash = (hash ^ value) * 0x9e3779b97f4a7c15;

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "policies/words.hpp"
 #include "shim/host/files.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
@@ -109,6 +110,23 @@ std::string_view without_return_type(std::string_view name) {
 }
 
 }  // namespace
+
+bool has_symbol_with(std::string_view modules, std::string_view text) {
+  std::vector<std::string> paths;
+  find_module([&](const Module& module) { return paths.emplace_back(module.path()), false; });
+  for (const std::string& path : paths) {
+    if (!listed(modules, base_name(path)) && !listed(modules, package_path_of(path))) continue;
+    const InputFile file(path);
+    const auto tables = find_symbols_and_strings(file);
+    std::string block(1 << 16, '\0');
+    for (uint64_t at = 0; tables && at < tables->second.sh_size; at += block.size() - text.size()) {
+      const size_t wanted = std::min(block.size(), tables->second.sh_size - at);
+      const size_t size = file.read_at(tables->second.sh_offset + at, block.data(), wanted);
+      if (std::string_view(block.data(), size).find(text) != std::string_view::npos) return true;
+    }
+  }
+  return false;
+}
 
 std::string plain_function_name(const std::string& symbol) {
   // Compilers mark their copies of a function with `.cold`, `.isra.0` and the like.

@@ -19,20 +19,27 @@ class Trace {
   Trace& operator=(const Trace&) = delete;
 
   [[nodiscard]] uint64_t hash() const {
-    uint64_t hash = hash_python_frames();
+    uint64_t hash = hash_python_frames(borrowed_);
     for (void* address : return_addresses_) hash = mix(hash, reinterpret_cast<uintptr_t>(address));
     return hash;
   }
 
   const Stack& stack() {
     if (!stack_) {
-      stack_ = Stack{name_python_frames(), name_native_frames(return_addresses_),
+      stack_ = Stack{name_python_frames(borrowed_), name_native_frames(return_addresses_),
                      unreadable_python().has_value()};
     }
     return *stack_;
   }
 
+  // Continues its Python frames with those of a thread that waits for this one.
+  void borrow(PythonObject frame) {
+    borrowed_ = frame;
+    stack_.reset();
+  }
+
  private:
+  PythonObject borrowed_ = nullptr;
   std::array<void*, 128> room_;
   std::span<void*> return_addresses_;
   std::optional<Stack> stack_;

@@ -108,7 +108,8 @@ std::optional<std::string> Group::take_seat(int descriptor, uint64_t limit) {
   };
   const auto all_agree = [&] {
     for (size_t seat = 0; seat < shared_->seats(); ++seat) {
-      if (!agrees(seat) && !agrees(seat)) return false;
+      if (agrees(seat)) continue;
+      if (!agrees(seat)) return false;  // the seat may have changed hands meanwhile
     }
     return true;
   };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policies/judge.hpp"
+#include "shim/stack/interpreter.hpp"
 
 namespace guard {
 
@@ -10,6 +11,9 @@ void push_scope(const Scope& scope);
 
 // False if none was open.
 bool pop_scope();
+
+// The scope of another Python thread.
+Scope scope_of(PythonObject thread);
 
 // The watch bits of the directions in which a transfer under `scope` can be a finding.
 unsigned watched_directions(const Scope& scope);

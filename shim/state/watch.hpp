@@ -28,6 +28,8 @@ enum : unsigned {
   shared_pools = 1 << 11,  // a group waits to hear when this process's pools shrink
   graphs = 1 << 12,        // some instantiated graph allocates or transfers
 
+  lent_scopes = 1 << 13,  // a Python thread is in a scope, which its workers must obey too
+
   work = recording | size_asked,  // what makes any work on a GPU worth noting
 };
 
@@ -50,6 +52,8 @@ inline unsigned now() {
 }
 
 inline bool any(unsigned bits) { return (now() & bits) != 0; }
+
+inline void set(unsigned bits, bool on) { on ? in_process |= bits : in_process &= ~bits; }
 
 // Lets this thread's calls straight through until the end of the block.
 class Pause {

@@ -207,3 +207,55 @@ def test_a_copy_whose_failure_would_abort_is_only_logged(script, compiled, modul
     """).guarded(GUARD_TRANSFER="disallow_explicit")
     assert run.value == [0, 0, 800]
     assert run.err.count(f"warning: transfers by {name} are logged rather than refused") == 1
+
+
+def test_a_copy_inside_nvidias_libraries_is_internal(script, compiled):
+    library = compiled("fetching_library.c", "-shared", "-lcuda", output="libcublas.so.13")
+    calls = script(f"""
+        start()
+        cublas, address = ctypes.CDLL("{library}"), allocate(4)
+        results = [cublas.fetch(address)]
+        show([*results, cublas.cublasGetVector(address)])
+    """)
+    run = calls.guarded(GUARD_TRANSFER="disallow", log=True)
+    assert (run.value, run.findings(), run.events("end")[0]["transfers"]) == ([0, 0], [], 2)
+    run = calls.guarded(GUARD_TRANSFER="disallow_explicit", log=True)
+    assert run.value == [0, 800]
+    assert [found["action"] for found in run.findings()] == ["logged", "refused"]
+
+
+def test_a_captured_copy_is_judged_when_its_graph_is_launched(script):
+    graphs = script("""
+        start()
+        address, stream = allocate(4), ask(cu.cuStreamCreate, 1)
+        pinned, graph = ask(cu.cuMemAllocHost_v2, 4), c_uint64()
+        value = c_int.from_address(pinned.value)
+        value.value = 1
+        ok(cu.cuStreamBeginCapture_v2(stream, 0))
+        ok(cu.cuMemsetD32Async(address, 7, 1, stream))
+        ok(cu.cuMemcpyDtoHAsync_v2(pinned, address, 4, stream))
+        ok(cu.cuStreamEndCapture(stream, byref(graph)))
+        instance, results = ask(cu.cuGraphInstantiateWithFlags, graph, c_uint64()), []
+        results += [cu.cuGraphLaunch(instance, stream), cu.cuStreamSynchronize(stream), value.value]
+        with Scope():
+            ok(cu.cuGraphLaunch(instance, stream))
+        show([*results, cu.cuStreamSynchronize(stream), value.value])
+    """)
+    assert graphs.unguarded().value == [0, 0, 7, 0, 7]
+    run = graphs.guarded(GUARD_TRANSFER="disallow", log=True)
+    assert run.value == [800, 0, 1, 0, 7]
+    (finding,) = run.findings()
+    assert (finding["api"], finding["site"]["line"]) == ("cuGraphLaunch", graphs.line("results +="))
+
+
+def test_an_older_pjrt_plugin_gets_an_error_that_its_client_can_read(script, compiled):
+    plugin = compiled("old_plugin.c", "-shared", output="xla_cuda_plugin.so")
+    uploads = script(f"""
+        plugin = ctypes.CDLL("{plugin}")
+        plugin.GetPjrtApi.restype = c_void_p
+        plugin.upload(c_void_p(plugin.GetPjrtApi()))
+    """)
+    assert uploads.unguarded().value == [0, ""]
+    run = uploads.guarded(GUARD_TRANSFER="disallow")
+    assert run.value == [7, "cudaguard"]
+    assert "refused an implicit host-to-device transfer of 24 B" in run.err

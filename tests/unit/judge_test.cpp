@@ -41,7 +41,7 @@ TEST(Judge, AuditNeitherRefusesNorDefers) {
 TEST(Judge, ACopyWhoseFailureAbortsIsSpared) {
   const Ruling ruling = rule({{"GUARD_TRANSFER", "disallow"}}, {&frameworks::tensorflow});
   EXPECT_EQ(ruling.verdict, logged);
-  EXPECT_TRUE(ruling.spared);
+  EXPECT_NE(ruling.spared_because, "");
 }
 
 TEST(Judge, NoSuppressionLiftsTheMemoryLimit) {

@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include "policies/origin.hpp"
 #include "shim/stack/symbols.hpp"
 #include "tests/unit/stacks.hpp"
 

@@ -1,12 +1,15 @@
-#include "shim/checks/known_stacks.hpp"
+#include "shim/checks/caller.hpp"
 
 #include <mutex>
 #include <unordered_map>
 
+#include "policies/site.hpp"
 #include "shim/checks/first_call.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/report/text.hpp"
+#include "shim/stack/waiting_thread.hpp"
+#include "shim/state/scopes.hpp"
 
 namespace guard {
 namespace {
@@ -32,7 +35,25 @@ class KnownStacks {
   std::unordered_map<uint64_t, StackFacts> facts_;
 };
 
+bool has_landmark(const Framework& framework) {
+  struct Landmarks {
+    std::mutex mutex;
+    std::unordered_map<const Framework*, bool> found;
+  };
+  auto& landmarks = per_process<Landmarks>();
+  const std::lock_guard lock(landmarks.mutex);
+  const auto [entry, is_new] = landmarks.found.try_emplace(&framework);
+  if (is_new) entry->second = has_symbol_with(framework.landmark_module, framework.landmark);
+  return entry->second;
+}
+
 }  // namespace
+
+StackFacts facts_about(const Stack& stack) {
+  Origin origin = find_origin(stack);
+  if (origin.needs_landmark && !has_landmark(*origin.framework)) origin.is_unclassified = true;
+  return {hash_site(find_site(stack)), origin, suppressions().match(stack), find_employer(stack)};
+}
 
 StackFacts facts_about(Trace& trace) {
   // After an unload, the same addresses may be another library's.
@@ -43,11 +64,19 @@ StackFacts facts_about(Trace& trace) {
   if (const auto version = unreadable_python()) {
     warn("cannot read the frames of Python " + *version + ", so sites are native functions");
   }
-  const Stack& stack = trace.stack();
-  const StackFacts facts{hash_site(find_site(stack)), find_origin(stack),
-                         suppressions().match(stack)};
+  const StackFacts facts = facts_about(trace.stack());
   known.add(hash, facts);
   return facts;
+}
+
+Caller::Caller() : facts(facts_about(trace)), scope(current_scope()) {
+  if (facts.employer == nullptr) {
+    watch::in_thread.heeded &= ~watch::lent_scopes;
+  } else if (const auto waiting = find_thread_waiting_in(facts.employer->worker_awaited_in)) {
+    trace.borrow(waiting->frame);
+    facts = facts_about(trace);
+    scope = scope.inside(scope_of(waiting->thread));
+  }
 }
 
 }  // namespace guard

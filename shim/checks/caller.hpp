@@ -1,0 +1,30 @@
+// Who is making the call in progress.
+#pragma once
+
+#include "policies/judge.hpp"
+#include "shim/stack/trace.hpp"
+
+namespace guard {
+
+// What a stack means. It is worked out once: naming its frames takes a thousand times as long as
+// recognising it again.
+struct StackFacts {
+  uint64_t site_hash = 0;
+  Origin origin;
+  KindSet suppressed;
+  const Framework* employer = nullptr;
+};
+
+StackFacts facts_about(Trace& trace);
+StackFacts facts_about(const Stack& stack);
+
+// A framework's worker takes the frames and the scope of the thread that waits for it.
+struct Caller {
+  Caller();
+
+  Trace trace;
+  StackFacts facts;
+  Scope scope;
+};
+
+}  // namespace guard

@@ -1,0 +1,62 @@
+#include "shim/hooks/pjrt/transfers.hpp"
+
+#include "policies/sizes.hpp"
+#include "shim/checks/first_call.hpp"
+#include "shim/checks/transfers.hpp"
+#include "shim/hooks/pjrt/refusal.hpp"
+#include "shim/real/pjrt_plugin.hpp"
+
+namespace guard::hooks {
+namespace {
+
+using namespace pjrt;
+
+// `describe` adds the call's copy to a Transfers.
+template <typename Arguments, typename Describe>
+Error make(Slot slot, std::string_view api, Arguments* arguments, Describe describe) {
+  if (watch::any(watch::transfers) && arguments->head.size >= sizeof *arguments) {
+    note_call();
+    Transfers transfers;
+    describe(transfers);
+    if (!transfers.pass(api, Layer::pjrt)) return refusal();
+  }
+  return call(slot, arguments);
+}
+
+template <typename Target>
+Error copy(Slot slot, std::string_view api, Copy<Target>* arguments) {
+  return make(slot, api, arguments, [&](Transfers& transfers) {
+    transfers.add(place_of(arguments->target), place_of(arguments->source),
+                  size_of(arguments->source).value_or(0));
+  });
+}
+
+}  // namespace
+
+Error buffer_from_host(FromHost* arguments) {
+  return make(Slot::from_host, "PJRT_Client_BufferFromHostBuffer", arguments, [&](auto& transfers) {
+    uint64_t bytes = bytes_per_element(arguments->element_type);
+    for (size_t at = 0; at < arguments->dimensions.count; ++at) {
+      bytes = product(bytes, arguments->dimensions.items[at]);
+    }
+    const Memory memory = arguments->memory;
+    transfers.add(memory != nullptr ? place_of(memory) : place_of(arguments->device), host, bytes);
+  });
+}
+
+Error buffer_to_host(ToHost* arguments) {
+  return make(Slot::to_host, "PJRT_Buffer_ToHostBuffer", arguments, [&](Transfers& transfers) {
+    if (arguments->target == nullptr) return;
+    transfers.add(host, place_of(arguments->source), arguments->bytes);
+  });
+}
+
+Error copy_buffer_to_device(Copy<Device>* arguments) {
+  return copy(Slot::copy_to_device, "PJRT_Buffer_CopyToDevice", arguments);
+}
+
+Error copy_buffer_to_memory(Copy<Memory>* arguments) {
+  return copy(Slot::copy_to_memory, "PJRT_Buffer_CopyToMemory", arguments);
+}
+
+}  // namespace guard::hooks
