@@ -89,6 +89,12 @@ Hinting choose_hints(const Settings& settings, const Variables& marks, const Loo
                           " will ask for a pool that GUARD_PREALLOC_LIMIT refuses; unset it");
     }
   }
+  if (settings.enforcing() && (settings.init == Level::defer || settings.context == Level::defer)) {
+    for (const Framework* framework : frameworks::all) {
+      chooser.suggest(framework->deferral_hint,
+                      std::string(framework->name) + " may start CUDA just to ask; unset it");
+    }
+  }
   return chooser.result();
 }
 

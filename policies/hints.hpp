@@ -1,8 +1,6 @@
 // Hints: a framework's own variables, which the guard sets to get a quiet result.
 #pragma once
 
-#include <functional>
-
 #include "policies/settings.hpp"
 
 namespace guard {
@@ -16,8 +14,6 @@ struct Hinting {
   Variables hints;
   std::vector<std::string> warnings;
 };
-
-using Lookup = std::function<std::optional<std::string_view>(std::string_view name)>;
 
 // Takes back the inherited hints that `marks` name, then gives those that `settings` call for.
 Hinting choose_hints(const Settings& settings, const Variables& marks, const Lookup& environment);

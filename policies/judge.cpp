@@ -15,6 +15,29 @@ Verdict judge(Level level, const Operation& operation) {
   return operation.needed_because.empty() ? Verdict::deferred : Verdict::logged;
 }
 
+Verdict judge(Alarm level) {
+  if (level == Alarm::allow) return Verdict::allow;
+  return level == Alarm::log ? Verdict::logged : Verdict::failed;
+}
+
+Verdict in_enforce_mode(const Settings& settings, const Operation& operation) {
+  switch (operation.kind) {
+    case Kind::init: return judge(settings.init, operation);
+    case Kind::context: return judge(settings.context, operation);
+    case Kind::device:
+    case Kind::memory: return Verdict::refused;
+    case Kind::prealloc: return settings.prealloc_limit ? Verdict::refused : Verdict::logged;
+    case Kind::sync: return judge(settings.sync);
+    case Kind::storm: return judge(settings.storm);
+    case Kind::budget: return Verdict::failed;
+    case Kind::fork:
+    case Kind::late_visibility:
+      return settings.init != Level::allow ? Verdict::logged : Verdict::allow;
+    case Kind::transfer: break;
+  }
+  return Verdict::allow;
+}
+
 Intent intent_in(const Scope& scope, Intent from_stack) {
   return scope.is_explicit && from_stack == Intent::implicit ? Intent::requested : from_stack;
 }
@@ -60,7 +83,13 @@ std::string_view variable_for(const Settings& settings, const Operation& operati
                                    "GUARD_TRANSFER_DEVICE_TO_HOST"};
   const auto direction = static_cast<size_t>(operation.direction);
   switch (operation.kind) {
-    case Kind::init: return "GUARD_INIT";
+    case Kind::init:
+    case Kind::fork:
+    case Kind::late_visibility: return "GUARD_INIT";
+    case Kind::device: return "GUARD_DEVICES";
+    case Kind::sync: return "GUARD_SYNC";
+    case Kind::storm: return "GUARD_STORM";
+    case Kind::budget: return "GUARD_BUDGET";
     case Kind::context: return "GUARD_CONTEXT";
     case Kind::memory: return "GUARD_MEMORY_LIMIT";
     case Kind::prealloc: return "GUARD_PREALLOC_LIMIT";
@@ -101,13 +130,7 @@ std::string settings_lost_on_own_guard(const Settings& settings) {
 }
 
 Verdict screen(const Settings& settings, const Scope& scope, const Operation& operation) {
-  Verdict verdict = Verdict::allow;
-  if (operation.kind == Kind::init) verdict = judge(settings.init, operation);
-  if (operation.kind == Kind::context) verdict = judge(settings.context, operation);
-  if (operation.kind == Kind::memory) verdict = Verdict::refused;
-  if (operation.kind == Kind::prealloc) {
-    verdict = settings.prealloc_limit ? Verdict::refused : Verdict::logged;
-  }
+  Verdict verdict = in_enforce_mode(settings, operation);
   if (operation.kind == Kind::transfer && operation.bytes >= settings.transfer_min_size) {
     verdict = judge(transfer_level(settings, scope, operation.direction),
                     intent_in(scope, Intent::implicit));
@@ -119,6 +142,8 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
              Origin origin, KindSet suppressed) {
   Ruling ruling{.verdict = screen(settings, scope, operation), .origin = origin};
   if (suppressed.has(operation.kind) && operation.kind != Kind::memory) return {};
+  // The program does not wait while a framework's own thread does.
+  if (operation.kind == Kind::sync && origin.is_background) return {};
   if (operation.kind == Kind::prealloc) return judge_preallocation(ruling, operation);
   if (operation.kind != Kind::transfer || ruling.verdict == Verdict::allow) return ruling;
 
@@ -142,6 +167,7 @@ std::string deciding_setting(const Settings& settings, const Scope& scope,
   if (operation.kind == Kind::transfer && scoped) {
     return "a transfer scope is set to " + std::string(word_for(GUARD_TRANSFER_WORDS, *scoped));
   }
+  if (operation.kind == Kind::budget && !operation.remark.empty()) return "a budget is open";
   const auto given = settings.given.find(variable_for(settings, operation));
   if (given == settings.given.end()) return "GUARD_MODE=audit";
   const bool is_shared = operation.kind == Kind::memory && !settings.memory_group.empty();

@@ -18,11 +18,12 @@ struct Scope {
   [[nodiscard]] Scope inside(const Scope& outer) const;
 };
 
-// From mildest to strictest. All but `allow` are the log's `action`.
-enum class Verdict : uint8_t { allow, logged, deferred, would_refuse, refused };
-inline constexpr std::string_view verdict_words = "allow logged deferred would_refuse refused";
+// From mildest to strictest. To fail refuses nothing, so the log's `action` for it is `logged`.
+enum class Verdict : uint8_t { allow, logged, deferred, failed, would_refuse, refused };
+inline constexpr std::string_view verdict_words =
+    "allow logged deferred logged would_refuse refused";
 
-constexpr bool is_violation(Verdict verdict) { return verdict >= Verdict::would_refuse; }
+constexpr bool is_violation(Verdict verdict) { return verdict >= Verdict::failed; }
 
 constexpr Verdict judge(TransferLevel level, Intent intent) {
   const bool implicit = intent == Intent::implicit;

@@ -33,6 +33,10 @@ inline constexpr std::array directions = {Direction::host_to_device, Direction::
 enum class Work : uint8_t { none, launch, allocation, copy, fill, context };
 inline constexpr std::string_view work_words = "none launch allocation copy fill context";
 
+// What a budget counts, in the order of guard.h.
+enum class Measure : uint8_t { launches, allocations, syncs, transfers, memory };
+inline constexpr std::string_view measure_words = "launches allocations syncs transfers memory";
+
 inline constexpr int no_device = -1;
 
 // Where a transfer was seen. XLA's pass PJRT on the program's thread, then the driver on its own.
@@ -57,8 +61,23 @@ struct Operation {
   bool follows_size_query = false;
   std::string_view preallocating = {};  // the frameworks whose switch is set to do so
 
-  // For a context that cannot wait: why not.
+  // For a start or a context that cannot wait: why not.
   std::string_view needed_because = {};
+
+  // For a wait.
+  uint64_t wait_ns = 0;
+  bool is_hidden = false;
+
+  // For a storm, of which one sample stands for many calls.
+  Work work = Work::none;
+  uint64_t calls = 1;
+  bool is_estimated = false;
+
+  // For a budget, whose `limit` is passed.
+  Measure measure = Measure::launches;
+
+  // Ends the reason.
+  std::string_view remark = {};
 };
 
 }  // namespace guard

@@ -13,12 +13,8 @@ constexpr std::string_view names =
 #include "policies/settings.def"
     ;
 
-// Names kept for policies that this version lacks. Nobody should believe that they guard.
-constexpr std::string_view reserved_names =
-    "GUARD_DEVICES GUARD_SYNC GUARD_STORM "
-    "GUARD_STORM_THRESHOLD GUARD_BUDGET GUARD_LOG_INTERVAL";
-
-constexpr std::string_view logged_in_audit = "GUARD_INIT GUARD_CONTEXT GUARD_TRANSFER";
+constexpr std::string_view logged_in_audit =
+    "GUARD_INIT GUARD_CONTEXT GUARD_TRANSFER GUARD_SYNC GUARD_STORM";
 
 template <typename Enum>
 Outcome read_word(std::string_view text, std::string_view words, Enum& value) {
@@ -51,7 +47,6 @@ std::string_view value_in(const Variables& environment, std::string_view name) {
 }
 
 std::optional<std::string> explain_unknown(const std::string& name) {
-  if (listed(reserved_names, name)) return name + " has no effect: this version lacks that policy";
   std::string_view likely = closest(names, name);
   for (const std::string_view known : split(names)) {
     // A name cut short, such as GUARD_MEMORY, or drawn out, such as GUARD_LOG_FILE.

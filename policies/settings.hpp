@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "policies/allowance.hpp"
+#include "policies/devices.hpp"
 #include "policies/values.hpp"
 
 #define GUARD_TRANSFER_WORDS "allow log disallow log_explicit disallow_explicit"
@@ -16,6 +18,7 @@ namespace guard {
 enum class Mode : uint8_t { enforce, audit, off };
 enum class Level : uint8_t { allow, log, disallow, defer };
 enum class TransferLevel : uint8_t { allow, log, disallow, log_explicit, disallow_explicit };
+enum class Alarm : uint8_t { allow, log, fail };
 enum class OnViolation : uint8_t { error, abort };
 
 // One optional level for each Direction.
@@ -27,6 +30,7 @@ struct Settings {
   Mode mode = Mode::enforce;
   Level init = Level::allow;
   Level context = Level::allow;
+  DeviceChoice devices;
   bool cpu_only = false;
   std::optional<Amount> memory_limit;
   std::string memory_group;
@@ -34,7 +38,12 @@ struct Settings {
   TransferLevel transfer = TransferLevel::allow;
   DirectedLevels directed_transfer;
   uint64_t transfer_min_size = 0;
+  Alarm sync = Alarm::allow;
+  Alarm storm = Alarm::allow;
+  uint64_t storm_threshold = 1000;
+  std::optional<Allowance> budget;
   std::string log;
+  uint64_t log_interval_ms = 60'000;
   std::string suppressions;
   OnViolation on_violation = OnViolation::error;
   int exit_code = 0;

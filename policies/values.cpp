@@ -154,6 +154,37 @@ Outcome read_amount(std::string_view text, std::optional<Amount>& amount) {
   return {};
 }
 
+Outcome read_whole_number(std::string_view text, uint64_t& value) {
+  const auto number = read_number(text);
+  if (!number || number->has_point || !number->unit.empty() || number->whole > UINT64_MAX) {
+    return Mistake{"it is not a whole number", "write digits alone, as in 1000"};
+  }
+  value = static_cast<uint64_t>(number->whole);
+  return {};
+}
+
+Outcome read_count(std::string_view text, uint64_t& count) {
+  if (text.find_first_not_of('0') == std::string_view::npos) {
+    return Mistake{"it is zero", "write 1 or more"};
+  }
+  return read_whole_number(text, count);
+}
+
+Outcome read_seconds(std::string_view text, uint64_t& milliseconds) {
+  constexpr uint64_t shortest = 10;
+  constexpr uint64_t longest = uint64_t{1} << 40;
+  const auto number = read_number(text);
+  const std::string unit = number ? number->unit : "?";
+  const uint64_t factor = unit == "ms"                            ? 1
+                          : unit.empty() || listed("s sec", unit) ? 1000
+                          : listed("m min", unit)                 ? 60'000
+                          : unit == "h"                           ? 3'600'000
+                                                                  : 0;
+  if (!number || factor == 0) return Mistake{"it is not a time", "write seconds, as in 60 or 0.5"};
+  milliseconds = static_cast<uint64_t>(std::clamp<Wide>(number->times(factor), shortest, longest));
+  return {};
+}
+
 Outcome read_exit_code(std::string_view text, int& code) {
   const auto number = read_number(text);
   if (!number || number->has_point || !number->unit.empty() || number->whole > 255) {

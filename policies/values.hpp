@@ -33,6 +33,9 @@ Outcome read_word(std::string_view text, std::string_view words, size_t& positio
 Outcome read_boolean(std::string_view text, bool& value);
 Outcome read_size(std::string_view text, uint64_t& bytes);
 Outcome read_amount(std::string_view text, std::optional<Amount>& amount);
+Outcome read_whole_number(std::string_view text, uint64_t& number);
+Outcome read_count(std::string_view text, uint64_t& count);
+Outcome read_seconds(std::string_view text, uint64_t& milliseconds);
 Outcome read_exit_code(std::string_view text, int& code);
 Outcome read_name(std::string_view text, std::string& name);
 Outcome read_path(std::string_view text, std::string& path);

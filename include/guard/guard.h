@@ -1,4 +1,4 @@
-/* cudaguard's scopes for C.
+/* cudaguard's scopes, counters and budgets for C.
  *
  * A program that includes this header links nothing extra. Without the preload the calls do
  * nothing and guard_active() is 0. libguard.so exports the same names, for other languages.
@@ -25,6 +25,16 @@ typedef enum guard_level {
   GUARD_DISALLOW_EXPLICIT = 4
 } guard_level;
 
+typedef enum guard_measure {
+  GUARD_LAUNCHES = 0,
+  GUARD_ALLOCATIONS = 1,
+  GUARD_SYNCS = 2,
+  GUARD_TRANSFERS = 3,
+  GUARD_MEMORY = 4 /* in bytes, on all devices together */
+} guard_measure;
+
+typedef struct guard_budget guard_budget;
+
 #ifndef GUARD_BUILDING_LIBRARY
 
 /* The functions are looked up by name, because linkers settle a weak reference for good in a
@@ -45,6 +55,12 @@ static __inline__ void* guard_find_(void** slot, const char* name) {
   }
   return found;
 }
+
+#ifdef __cplusplus
+#define GUARD_NULL_ nullptr
+#else
+#define GUARD_NULL_ 0
+#endif
 
 #define GUARD_IF_LOADED_(name, result, parameters)      \
   static void* slot;                                    \
@@ -72,6 +88,41 @@ static __inline__ void guard_push_explicit(void) {
 /* Closes this thread's innermost scope. */
 static __inline__ void guard_pop(void) { GUARD_IF_LOADED_(guard_pop, void, (void)) function(); }
 
+/* The process's total so far, or the memory that it holds now. Counting may start only at the
+ * first call, so compare two readings. */
+static __inline__ unsigned long guard_count(guard_measure measure) {
+  GUARD_IF_LOADED_(guard_count, unsigned long, (guard_measure)) return function(measure);
+  return 0;
+}
+
+/* Starts to count what every thread does. Null without the library. */
+static __inline__ guard_budget* guard_budget_begin(void) {
+  GUARD_IF_LOADED_(guard_budget_begin, guard_budget*, (void)) return function();
+  return GUARD_NULL_;
+}
+
+/* The call that passes `most` is not refused, but it is named, and the process fails at its exit.
+ */
+static __inline__ void guard_budget_limit(guard_budget* budget, guard_measure measure,
+                                          unsigned long most) {
+  GUARD_IF_LOADED_(guard_budget_limit, void, (guard_budget*, guard_measure, unsigned long))
+  function(budget, measure, most);
+}
+
+/* Since it began. Memory is the most that was held above what was held then. */
+static __inline__ unsigned long guard_budget_used(guard_budget* budget, guard_measure measure) {
+  GUARD_IF_LOADED_(guard_budget_used, unsigned long, (guard_budget*, guard_measure))
+  return function(budget, measure);
+  return 0;
+}
+
+/* Frees it. 1 if it was kept; 0 if it was passed, or if nothing was counting. */
+static __inline__ int guard_budget_end(guard_budget* budget) {
+  GUARD_IF_LOADED_(guard_budget_end, int, (guard_budget*)) return function(budget);
+  return 0;
+}
+
+#undef GUARD_NULL_
 #undef GUARD_IF_LOADED_
 
 #endif /* GUARD_BUILDING_LIBRARY */

@@ -1,6 +1,9 @@
-// cudaguard's scopes for C++11 and later. See guard.h.
+// cudaguard's scopes and budgets for C++11 and later. See guard.h.
 #ifndef GUARD_GUARD_HPP
 #define GUARD_GUARD_HPP
+
+#include <cstdio>
+#include <cstdlib>
 
 #include "guard.h"
 
@@ -26,6 +29,33 @@ class ExplicitScope {
   ~ExplicitScope() { guard_pop(); }
   ExplicitScope(const ExplicitScope&) = delete;
   ExplicitScope& operator=(const ExplicitScope&) = delete;
+};
+
+// Counts what the process does until the end of the block. Passing a limit fails the process.
+// Without the library nothing could be counted, so the end of the block ends the process.
+class Budget {
+ public:
+  Budget() : budget_(guard_budget_begin()) {}
+  Budget(guard_measure measure, unsigned long most) : Budget() { limit(measure, most); }
+  ~Budget() {
+    if (budget_ == nullptr) {
+      std::fputs("guard::Budget counted nothing; start with `cudaguard run -- ...`\n", stderr);
+      std::exit(EXIT_FAILURE);
+    }
+    guard_budget_end(budget_);
+  }
+  Budget(const Budget&) = delete;
+  Budget& operator=(const Budget&) = delete;
+
+  Budget& limit(guard_measure measure, unsigned long most) {
+    guard_budget_limit(budget_, measure, most);
+    return *this;
+  }
+
+  unsigned long used(guard_measure measure) const { return guard_budget_used(budget_, measure); }
+
+ private:
+  guard_budget* budget_;
 };
 
 }  // namespace guard

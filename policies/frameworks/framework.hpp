@@ -45,6 +45,7 @@ struct Framework {
 
   // Hints, as NAME=value.
   std::string_view cpu_only_hints = {};
+  std::string_view deferral_hint = {};
 
   // Python that sets its own guard on downloads to `level`, unless the user has set that guard.
   std::string_view download_guard = {};

@@ -22,6 +22,7 @@ inline constexpr Framework pytorch{
     .upload_fix = "upload it explicitly (.to(device)), once if it does not change",
     .download_fix = "fetch it explicitly (.cpu()), or keep the value on the device",
     .peer_fix = "move it explicitly (.to(device)), or keep both tensors on one device",
+    .deferral_hint = "PYTORCH_NVML_BASED_CUDA_CHECK=1",
 };
 
 }  // namespace guard::frameworks

@@ -1,8 +1,10 @@
 """Scopes and findings for a program that runs under `cudaguard run`."""
 
+from cudaguard._budget import Usage, budget
 from cudaguard._findings import Finding, Frame, findings
 from cudaguard._library import NotActiveError, active
-from cudaguard._no_gpu import Violation, no_gpu
+from cudaguard._no_gpu import no_gpu
+from cudaguard._recording import Violation
 from cudaguard._scope import Scope
 from cudaguard._transfers import (
     Level,
@@ -19,8 +21,10 @@ __all__ = [
     "Level",
     "NotActiveError",
     "Scope",
+    "Usage",
     "Violation",
     "active",
+    "budget",
     "explicit",
     "findings",
     "no_gpu",

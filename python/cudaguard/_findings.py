@@ -40,6 +40,7 @@ class Finding:
     count: int
     bytes: int
     """Of all `count` calls together."""
+    wait_seconds: float
 
 
 def _finding(record: dict[str, Any]) -> Finding:
@@ -48,6 +49,7 @@ def _finding(record: dict[str, Any]) -> Finding:
     return Finding(
         **{name: first.get(name) for name in same},
         **{name: record[name] for name in ("action", "count", "bytes")},
+        wait_seconds=record["wait_ns"] / 1e9,
         site=Frame(**first["site"]),
         imports=tuple(Frame(**frame) for frame in first["imports"]),
     )

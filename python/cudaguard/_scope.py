@@ -5,10 +5,11 @@ import inspect
 import threading
 import types
 from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager, ExitStack
-from typing import Any, TypeVar, cast
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from typing import Any, Generic, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Value = TypeVar("Value")
 
 
 class _Openings(threading.local):
@@ -16,20 +17,25 @@ class _Openings(threading.local):
         self.stack: list[ExitStack] = []
 
 
-class Scope:
+class Scope(Generic[Value]):
     """A context manager that is also a decorator. It can be reused, nested and shared.
 
-    On a generator or a coroutine it is open only while that function's own code runs.
+    On a generator or a coroutine, one that goes `by_step` is open only while that function's own
+    code runs. Any other stays open from its first step to its last.
     """
 
-    def __init__(self, opening: Callable[[], AbstractContextManager[None]]) -> None:
+    def __init__(
+        self, opening: Callable[[], AbstractContextManager[Value]], by_step: bool = True
+    ) -> None:
         self._opening = opening
+        self._by_step = by_step
         self._open = _Openings()
 
-    def __enter__(self) -> None:
+    def __enter__(self) -> Value:
         opened = ExitStack()
-        opened.enter_context(self._opening())
+        value = opened.enter_context(self._opening())
         self._open.stack.append(opened)
+        return value
 
     def __exit__(self, *error: Any) -> None:
         if not self._open.stack:
@@ -56,10 +62,14 @@ class Scope:
 
     @types.coroutine
     def _step_through(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        with nullcontext() if self._by_step else self._opening():
+            return (yield from self._steps_of(steps))
+
+    def _steps_of(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         resume: Callable[[Any], Any] = steps.send
         value: Any = None
         while True:
-            with self:
+            with self if self._by_step else nullcontext():
                 try:
                     yielded = resume(value)
                 except StopIteration as end:

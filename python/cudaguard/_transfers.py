@@ -31,7 +31,7 @@ def _pushed(push: Callable[[], object]) -> Iterator[None]:
         process.guard_pop()
 
 
-def _transfer_scope(level: str, *directions: str) -> Scope:
+def _transfer_scope(level: str, *directions: str) -> Scope[None]:
     word = level.strip().lower().replace("-", "_") if isinstance(level, str) else level
     if word not in LEVELS:
         raise ValueError(f"{level!r} is not a transfer level; write one of {', '.join(LEVELS)}")
@@ -46,7 +46,7 @@ def _transfer_scope(level: str, *directions: str) -> Scope:
     return Scope(lambda: _pushed(push))
 
 
-def transfer_guard(level: Level) -> Scope:
+def transfer_guard(level: Level) -> Scope[None]:
     """Set the level for transfers in all three directions.
 
     A refused transfer raises the framework's own exception at its line.
@@ -54,21 +54,21 @@ def transfer_guard(level: Level) -> Scope:
     return _transfer_scope(level, *DIRECTIONS)
 
 
-def transfer_guard_host_to_device(level: Level) -> Scope:
+def transfer_guard_host_to_device(level: Level) -> Scope[None]:
     """Set the level for uploads."""
     return _transfer_scope(level, "host_to_device")
 
 
-def transfer_guard_device_to_device(level: Level) -> Scope:
+def transfer_guard_device_to_device(level: Level) -> Scope[None]:
     """Set the level for copies between two devices."""
     return _transfer_scope(level, "device_to_device")
 
 
-def transfer_guard_device_to_host(level: Level) -> Scope:
+def transfer_guard_device_to_host(level: Level) -> Scope[None]:
     """Set the level for downloads."""
     return _transfer_scope(level, "device_to_host")
 
 
-def explicit() -> Scope:
+def explicit() -> Scope[None]:
     """Mark transfers as meant. Without the library this does nothing."""
     return Scope(lambda: _pushed(process.guard_push_explicit) if active() else nullcontext())

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <optional>
 
+#include "shim/checks/budgets.hpp"
+#include "shim/checks/check.hpp"
 #include "shim/checks/deferral.hpp"
+#include "shim/host/clock.hpp"
 #include "shim/state/watch.hpp"
 
 namespace guard {
@@ -13,10 +16,21 @@ CUresult Call::make_with_care() {
     const CUresult result = provide_contexts(name(), context_parameters(function_), arguments_);
     if (result != CUDA_SUCCESS) return result;
   }
+  const int64_t began_ns = wait_ != Wait::none ? monotonic_ns() : 0;
   // Another interposer reaches the driver through us again, and must not be judged twice.
   std::optional<watch::Pause> pause;
   if (route_ == Route::foreign) pause.emplace();
-  return make();
+  const CUresult result = make();
+  pause.reset();
+
+  if (wait_ != Wait::none && result == CUDA_SUCCESS) {
+    check({.kind = Kind::sync,
+           .api = name(),
+           .wait_ns = static_cast<uint64_t>(monotonic_ns() - began_ns),
+           .is_hidden = wait_ == Wait::hidden});
+    spend(Measure::syncs, name());
+  }
+  return result;
 }
 
 CUstream Call::stream() const {

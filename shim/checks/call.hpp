@@ -16,6 +16,9 @@ namespace guard {
 // Where a call goes on to: the real function, or another interposer's, which leads there in turn.
 enum class Route : uint8_t { direct, foreign };
 
+// Whether a call makes the host wait for the device, and whether its name says so.
+enum class Wait : uint8_t { none, asked_for, hidden };
+
 class Call {
  public:
   template <typename Result, typename... Arguments>
@@ -37,8 +40,12 @@ class Call {
 
   // Makes the call, once any deferred context that it needs exists.
   CUresult operator()() {
-    return route_ == Route::direct && !watch::any(watch::deferring) ? make() : make_with_care();
+    const bool is_plain = route_ == Route::direct && wait_ == Wait::none;
+    return is_plain && !watch::any(watch::deferring) ? make() : make_with_care();
   }
+
+  // Has the real call timed and checked as a wait, while waits are watched.
+  void will_wait(Wait wait) { wait_ = watch::any(watch::waits) ? wait : Wait::none; }
 
   [[nodiscard]] Function function() const { return function_; }
   [[nodiscard]] std::string_view name() const { return name_of(function_); }
@@ -92,6 +99,7 @@ class Call {
 
   Function function_;
   Route route_;
+  Wait wait_ = Wait::none;
   int* errno_place_ = &errno;
   int errno_ = *errno_place_;
   const void* caller_;

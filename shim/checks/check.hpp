@@ -11,6 +11,9 @@ namespace guard {
 // Checks what one call does, and returns the strictest verdict. Only `refused` stops the call.
 Verdict check(std::span<const Operation> operations);
 
+// For a finding whose site is that of an earlier call.
+Verdict check_at(const Stack& stack, const Operation& operation);
+
 inline Verdict check(const Operation& operation) { return check({&operation, 1}); }
 
 }  // namespace guard

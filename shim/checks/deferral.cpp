@@ -19,6 +19,7 @@ struct TableUsers {
   std::mutex mutex;
   std::vector<Module> modules;
   std::atomic<bool> any{false};
+  std::atomic<bool> expected{false};
   unsigned epoch = 0;
 
   bool holds(const void* address) {
@@ -61,17 +62,21 @@ CUresult create(int device, bool& created) {
   return CUDA_SUCCESS;
 }
 
+void report_creation(int device, std::string_view api) {
+  const std::string why = std::string(api) + " needs it now";
+  check({.kind = Kind::context, .api = api, .device = device, .needed_because = why});
+  note_work(Work::context);
+}
+
+GUARD_THREAD_LOCAL int chosen_device = 0;
+
 }  // namespace
 
 CUresult realise(int device, std::string_view api) {
   if (deferred_context(device).real != nullptr) return CUDA_SUCCESS;
   bool created = false;
   const CUresult result = create(device, created);
-  if (created) {
-    const std::string why = std::string(api) + " needs it now";
-    check({.kind = Kind::context, .api = api, .device = device, .needed_because = why});
-    note_work(Work::context);
-  }
+  if (created) report_creation(device, api);
   return result;
 }
 
@@ -124,6 +129,33 @@ void end_deferral_for(const void* caller, std::string_view api) {
   settle(api);
 }
 
-bool deferral_has_ended() { return per_process<TableUsers>().any; }
+bool runtime_is_in_use() { return per_process<TableUsers>().any; }
+
+bool deferral_has_ended() { return runtime_is_in_use() || per_process<TableUsers>().expected; }
+
+std::optional<int> owed_device() {
+  return watch::any(watch::device_owed) ? std::optional(chosen_device) : std::nullopt;
+}
+
+void owe_device(std::optional<int> device) {
+  watch::in_thread.raised &= ~watch::device_owed;
+  if (!device) return;
+  per_process<TableUsers>().expected = true;
+  chosen_device = *device;
+  watch::in_thread.raised |= watch::device_owed;
+}
+
+CUresult pay_device(std::string_view api) {
+  const auto device = owed_device();
+  if (!device || !(needs_current_context(api) || api.starts_with("cuCtx"))) return CUDA_SUCCESS;
+  const bool creates = driver::primary_context_active(*device) == false;
+  CUcontext context = nullptr;
+  CUresult result = GUARD_REAL(cuDevicePrimaryCtxRetain, &context, *device);
+  if (result == CUDA_SUCCESS) result = GUARD_REAL(cuCtxSetCurrent, context);
+  if (result != CUDA_SUCCESS) return result;
+  owe_device(std::nullopt);
+  if (creates) report_creation(*device, api);
+  return CUDA_SUCCESS;
+}
 
 }  // namespace guard

@@ -1,6 +1,7 @@
 // Turning deferred contexts into real ones, at the first call that needs them.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -26,6 +27,17 @@ CUcontext shown_to(const void* caller, CUcontext context);
 // The CUDA runtime learns of contexts through private tables, so it must never meet a placeholder.
 // From its first use of one, every context is real, and its module is shown real handles.
 void end_deferral_for(const void* caller, std::string_view api);
+bool runtime_is_in_use();
+
+// From the runtime's own start, or from the first cudaSetDevice that was put off.
 bool deferral_has_ended();
+
+// The device of this thread's cudaSetDevice that was put off.
+std::optional<int> owed_device();
+void owe_device(std::optional<int> device);
+
+// Makes that device's primary context current, if `api` could tell that it is not. The runtime
+// takes up whichever context is current.
+CUresult pay_device(std::string_view api);
 
 }  // namespace guard

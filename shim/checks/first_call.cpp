@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <mutex>
 
+#include "shim/checks/budgets.hpp"
 #include "shim/checks/memory/limits.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/per_process.hpp"
@@ -21,19 +22,6 @@ constexpr int bad_setting_status = 2;
 
 // A forked child keeps its parent's.
 std::atomic<const Suppressions*> loaded_suppressions{nullptr};
-
-void complain_of(std::vector<std::string> errors) {
-  if (errors.empty()) return;
-  errors.resize(std::min(errors.size(), most_errors_shown));
-  if (!settings().enforcing()) {
-    for (const std::string& error : errors) warn(error + ". It is ignored.");
-    return;
-  }
-  std::fflush(stdout);
-  for (const std::string& error : errors) say("error: " + error);
-  // Exit handlers may call CUDA, or wait for a lock that this thread's caller holds.
-  _exit(bad_setting_status);
-}
 
 void warn_of_settings() {
   for (const std::string& warning : configuration().reading.warnings) warn(warning);
@@ -64,6 +52,19 @@ void say_what_is_in_force() {
 
 }  // namespace
 
+void complain_of(std::vector<std::string> errors) {
+  if (errors.empty()) return;
+  errors.resize(std::min(errors.size(), most_errors_shown));
+  if (!settings().enforcing()) {
+    for (const std::string& error : errors) warn(error + ". It is ignored.");
+    return;
+  }
+  std::fflush(stdout);
+  for (const std::string& error : errors) say("error: " + error);
+  // Exit handlers may call CUDA, or wait for a lock that this thread's caller holds.
+  _exit(bad_setting_status);
+}
+
 void make_first_call() {
   struct FirstCall {
     std::mutex mutex;
@@ -81,6 +82,7 @@ void make_first_call() {
   }
   if (const auto problem = join_group()) complain_of({*problem});
   per_process<Reporter>().open();
+  if (const auto& allowance = settings().budget) open_process_budget(*allowance);
   watch::in_process &= ~watch::first_call;
 }
 

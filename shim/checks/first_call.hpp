@@ -15,6 +15,9 @@ inline void note_call() {
   }
 }
 
+// Of settings that cannot be used. Outside an audit, this ends the process.
+void complain_of(std::vector<std::string> errors);
+
 // Only after the first call.
 const Suppressions& suppressions();
 

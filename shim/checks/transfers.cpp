@@ -3,16 +3,24 @@
 #include <algorithm>
 
 #include "policies/sizes.hpp"
+#include "policies/storms.hpp"
+#include "shim/checks/budgets.hpp"
 #include "shim/checks/check.hpp"
+#include "shim/checks/storms.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/real/pjrt_plugin.hpp"
-#include "shim/state/counters.hpp"
 #include "shim/state/watch.hpp"
 
 namespace guard {
 
 void Transfers::add(std::optional<Place> to, std::optional<Place> from, uint64_t bytes) {
-  if (!to || !from || *to == *from || bytes == 0) return;
+  if (!to || !from || bytes == 0) return;
+  all_bytes_ = sum(all_bytes_, bytes);
+  const bool is_pageable = *to == pageable || *from == pageable;
+  to = std::max(*to, host);
+  from = std::max(*from, host);
+  if (*to == *from) return;
+  uses_pageable_ |= is_pageable;
   const Direction direction = *from == host ? Direction::host_to_device
                               : *to == host ? Direction::device_to_host
                                             : Direction::device_to_device;
@@ -37,9 +45,21 @@ bool Transfers::empty() const {
                      [](const Total& total) { return total.count == 0; });
 }
 
+// A copy between devices returns at once, whatever its name.
+bool Transfers::makes_host_wait(std::string_view api) const {
+  const auto has = [this](Direction way) { return totals_[static_cast<size_t>(way)].count > 0; };
+  return (has(Direction::host_to_device) || has(Direction::device_to_host)) &&
+         (uses_pageable_ || api.find("Async") == std::string_view::npos);
+}
+
 CUresult Transfers::make(Call& call) const {
-  const bool goes = empty() || driver::is_capturing(call.stream()) || pass(call.name());
-  return goes ? call() : CUDA_ERROR_NOT_PERMITTED;
+  if (!empty() && !driver::is_capturing(call.stream())) {
+    if (!pass(call.name())) return CUDA_ERROR_NOT_PERMITTED;
+    if (makes_host_wait(call.name())) call.will_wait(Wait::hidden);
+  }
+  const bool is_tiny = all_bytes_ > 0 && all_bytes_ <= most_tiny_bytes;
+  watch_for_storm({Work::copy, call.name(), is_tiny, all_bytes_, nullptr, call.stream()});
+  return call();
 }
 
 bool Transfers::pass(std::string_view api, Layer layer) const {
@@ -54,7 +74,7 @@ bool Transfers::pass(std::string_view api, Layer layer) const {
     operations[used++] = {Kind::transfer, api, total.device, total.bytes, direction, layer};
   }
   if (check(std::span(operations).first(used)) == Verdict::refused) return false;
-  if (watch::any(watch::counting) && layer != Layer::pjrt) count(Counter::transfers, copies);
+  if (layer != Layer::pjrt && copies > 0) spend(Measure::transfers, api, copies);
   return true;
 }
 

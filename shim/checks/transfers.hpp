@@ -12,6 +12,7 @@ namespace guard {
 // Where one end of a copy lies: a device, or the host.
 using Place = int;
 inline constexpr Place host = no_device;
+inline constexpr Place pageable = host - 1;  // on the host too, where that is known to be so
 
 class Transfers {
  public:
@@ -28,12 +29,16 @@ class Transfers {
   [[nodiscard]] bool empty() const;
 
  private:
+  [[nodiscard]] bool makes_host_wait(std::string_view api) const;
+
   struct Total {
     uint64_t count = 0;
     uint64_t bytes = 0;  // of the copies that are large enough to judge
     int device = no_device;
   };
   std::array<Total, directions.size()> totals_;
+  uint64_t all_bytes_ = 0;  // of transfers and other copies alike
+  bool uses_pageable_ = false;
 };
 
 }  // namespace guard

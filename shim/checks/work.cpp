@@ -16,33 +16,41 @@ namespace {
 struct Recording {
   std::mutex mutex;  // for `open_recordings`
   SiteTable sites;
+  SiteTable spending;
   std::atomic<uint64_t> unplaced{0};
 };
 
 // A forked child is still inside its parent's blocks.
 unsigned open_recordings = 0;
 
-[[gnu::noinline]] void record(Work work) {
+template <typename Enum>
+[[gnu::noinline]] void record(SiteTable Recording::*which, std::string_view words, Enum kind,
+                              uint64_t amount) {
   const Undisturbed undisturbed;
   Caller caller;
-  const uint64_t id = mix(caller.facts.site_hash, static_cast<uint64_t>(work));
+  const uint64_t id = mix(caller.facts.site_hash, static_cast<uint64_t>(kind));
   auto& recording = per_process<Recording>();
-  SiteRecord* record = recording.sites.find(id);
+  SiteRecord* record = (recording.*which).find(id);
   if (record == nullptr) {
     Members members;
-    members.text("kind", word_for(work_words, work))
+    members.text("kind", word_for(words, kind))
         .raw("site", to_json(find_site(caller.trace.stack())));
-    record = recording.sites.insert(id, {}, members.inside());
+    record = (recording.*which).insert(id, {}, members.inside());
   }
-  ++(record != nullptr ? record->count : recording.unplaced);
+  if (record != nullptr) record->count += amount;
+  if (record == nullptr && which == &Recording::sites) ++recording.unplaced;
 }
 
 }  // namespace
 
 void note_work(Work work) {
-  if (watch::any(watch::recording)) record(work);
+  if (watch::any(watch::recording)) record(&Recording::sites, work_words, work, 1);
   const bool uses_memory = work != Work::allocation && work != Work::context;
   if (uses_memory && watch::any(watch::size_asked)) watch::in_process &= ~watch::size_asked;
+}
+
+void note_spending(Measure measure, uint64_t amount) {
+  if (watch::any(watch::recording)) record(&Recording::spending, measure_words, measure, amount);
 }
 
 void begin_recording() {
@@ -59,6 +67,7 @@ std::string recorded_work() {
   const auto& recording = per_process<Recording>();
   return Members()
       .raw("sites", recording.sites.to_json())
+      .raw("spending", recording.spending.to_json())
       .number("unplaced", recording.unplaced.load())
       .object();
 }

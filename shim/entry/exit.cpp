@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "shim/checks/driver_start.hpp"
 #include "shim/entry/machine.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
@@ -27,11 +28,13 @@ int finish(int status) {
   const Undisturbed undisturbed;
   reporter->close();
   const bool fails = (status & 0xff) == 0 && total(Counter::violations) > 0;
-  return fails && settings().exit_code != 0 ? settings().exit_code : status;
+  if (fails && settings().exit_code != 0) return settings().exit_code;
+  return fails && reporter->has_failed() && settings().enforcing() ? 1 : status;
 }
 
 // glibc lets a handler call exit again, and still runs the other handlers and flushes the streams.
 void after_other_handlers(int status, void* /*argument*/) {
+  if (open_reporter.load() != nullptr) check_visibility("exit");
   if (const int changed = finish(status); changed != status) std::exit(changed);
 }
 

@@ -22,7 +22,7 @@ void look_for_unknown_imports() {
   find_module([&](const Module& module) {
     for (const std::string_view name : module.imports()) {
       if (!looks_like_driver_name(name) || function_named(name)) continue;
-      if (sounds_guarded(name) || watch::any(watch::deferring)) unknown.emplace_back(name);
+      if (sounds_guarded(name) || needs_trampolines()) unknown.emplace_back(name);
     }
     return false;
   });

@@ -1,15 +1,20 @@
-// dlsym and dlclose.
+// dlsym, dlopen, dlmopen and dlclose.
+#include "shim/entry/loader.hpp"
+
 #include <dlfcn.h>
 
 #include <algorithm>
 
+#include "shim/entry/deep_binding.hpp"
 #include "shim/entry/hand_out.hpp"
 #include "shim/entry/linked.hpp"
 #include "shim/entry/machine.hpp"
 #include "shim/entry/start.hpp"
+#include "shim/entry/trampolines.hpp"
 #include "shim/entry/wrappers.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/real/libraries.hpp"
+#include "shim/report/text.hpp"
 
 // Sanitizers call dlsym while they start, when their own checks and libc's functions would crash.
 #define GUARD_BARE [[gnu::no_sanitize("address", "thread", "undefined")]]
@@ -36,15 +41,32 @@ GUARD_BARE bool begins(const char* name, const char* prefix) {
   return *prefix == '\0';
 }
 
-// These two handles mean different things to different callers.
-void* look_up_for(const void* caller, void* handle, const char* name) {
-  if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) {
-    const auto module = module_at(caller);
-    const auto code = module ? module->code() : std::span<const char>();
-    const auto found = std::find(code.begin(), code.end(), return_instruction);
-    if (found != code.end()) return guard_call_from(handle, name, next_dlsym(), &*found);
-  }
-  return next_dlsym()(handle, name);
+// Makes it seem that the caller's module makes the call. To the loader, code that is in no module
+// is the program's.
+template <typename First, typename Second>
+void* call_as(const void* caller, void* (*function)(First, Second), First first, Second second) {
+  auto module = module_at(caller);
+  if (!module) module = find_module([](const Module&) { return true; });
+  const auto code = module ? module->code() : std::span<const char>();
+  // The end of _fini has no unwinding data, so a stack walk stops there instead of going astray.
+  const auto is_return = [](char byte) { return byte == return_instruction; };
+  const auto found = std::find_if(code.rbegin(), code.rend(), is_return);
+  if (found == code.rend()) return function(first, second);
+  return guard_call_from((uintptr_t)first, (uintptr_t)second, reinterpret_cast<void*>(function),
+                         &*found);
+}
+
+Dlopen next_dlopen() {
+  static std::atomic<void*> next{nullptr};
+  if (next == nullptr) next = next_definition("dlopen");
+  return reinterpret_cast<Dlopen>(next.load());
+}
+
+void* open_deeply(const char* path, int flags) {
+  const DeepBinding binding;
+  void* handle = call_as(__builtin_return_address(0), next_dlopen(), path, flags);
+  if (handle != nullptr) binding.guard(handle);
+  return handle;
 }
 
 void* find_hooked(void* handle, const char* name) {
@@ -57,14 +79,35 @@ void* find_hooked(void* handle, const char* name) {
 }
 
 }  // namespace
+
+void* look_up_for(const void* caller, void* handle, const char* name) {
+  const bool depends_on_caller = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+  return depends_on_caller ? call_as(caller, next_dlsym(), handle, name)
+                           : next_dlsym()(handle, name);
+}
+
 }  // namespace guard
 
-GUARD_BARE guard::Dlsym guard_choose_dlsym(const char* name) {
+GUARD_BARE guard::Dlsym guard_choose_dlsym(void* /*handle*/, const char* name) {
   using guard::begins;
   const bool hooked =
       name != nullptr && ((begins(name, "cu") && name[2] >= 'A' && name[2] <= 'Z') ||
                           begins(name, "nvmlDeviceGet") || begins(name, "GetPjrtApi"));
   return hooked ? guard::find_hooked : guard::next_dlsym();
+}
+
+guard::Dlopen guard_choose_dlopen(const char* path, int flags) {
+  using namespace guard;
+  const bool binds_deeply = path != nullptr && (flags & RTLD_DEEPBIND) != 0;
+  return binds_deeply && is_active() ? open_deeply : next_dlopen();
+}
+
+void* guard_choose_dlmopen(long space, const char* path) {
+  using namespace guard;
+  if (space != LM_ID_BASE && path != nullptr && is_active() && has_a_policy()) {
+    warn(std::string(path) + " is opened with dlmopen, so no policy applies to its CUDA calls");
+  }
+  return next_definition("dlmopen");
 }
 
 GUARD_EXPORT int dlclose(void* handle) noexcept {

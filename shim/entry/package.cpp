@@ -44,6 +44,14 @@ GUARD_EXPORT char* guard_read_settings(char** environment) {
                     .c_str());
 }
 
+// Reads a budget's `memory`.
+GUARD_EXPORT char* guard_read_memory_budget(const char* text) {
+  uint64_t bytes = 0;
+  const Outcome mistake = read_memory_budget(unwrap(text), bytes);
+  const std::string error = mistake ? mistake->cause + "; " + mistake->fix : "";
+  return strdup(Members().number("bytes", bytes).text("error", error).object().c_str());
+}
+
 // The guard_level that JAX's own guard on downloads must have in this thread's scope.
 GUARD_EXPORT int guard_level_for_jax() {
   hooks::warn_of_settings_lost_on_jax();

@@ -1,4 +1,4 @@
-// The functions of guard.h.
+// The scopes of guard.h.
 #include "shim/state/scopes.hpp"
 
 #define GUARD_BUILDING_LIBRARY
@@ -18,10 +18,7 @@ static_assert(GUARD_DISALLOW == static_cast<int>(TransferLevel::disallow));
 static_assert(GUARD_LOG_EXPLICIT == static_cast<int>(TransferLevel::log_explicit));
 static_assert(GUARD_DEVICE_TO_HOST == watch::bit_for(Direction::device_to_host));
 
-GUARD_EXPORT int guard_active() {
-  start();
-  return settings().mode != Mode::off ? 1 : 0;
-}
+GUARD_EXPORT int guard_active() { return is_active() ? 1 : 0; }
 
 // The level is an int, as a caller may pass one that is no guard_level.
 GUARD_EXPORT void guard_push_transfer(unsigned chosen, int level) {

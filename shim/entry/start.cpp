@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "shim/checks/driver_start.hpp"
 #include "shim/entry/exit.hpp"
 #include "shim/entry/machine.hpp"
 #include "shim/host/environment.hpp"
@@ -29,6 +30,9 @@ unsigned watched_by(const Settings& settings) {
   unsigned bits = watch::always | watch::first_call | watched_directions({});
   if (!settings.log.empty()) bits |= watch::counting | watch::memory;
   if (settings.memory_limit || preallocation_threshold(settings)) bits |= watch::memory;
+  if (settings.sync != Alarm::allow) bits |= watch::waits;
+  if (settings.storm != Alarm::allow) bits |= watch::storms | watch::memory;
+  if (settings.budget) bits |= watch::counting | watch::memory | watch::waits;
   if (settings.enforcing() && settings.context == Level::defer) bits |= watch::deferring;
   return bits;
 }
@@ -39,6 +43,7 @@ void start_in_child() {
   reset_counters_in_child();
   for (Account& account : accounts) account.reset_in_child();
   gaps::clear();
+  note_fork();
   if (settings().mode != Mode::off) watch::in_process |= watch::first_call;
 }
 
@@ -80,6 +85,11 @@ void load() {
 void start() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load);
+}
+
+bool is_active() {
+  start();
+  return settings().mode != Mode::off;
 }
 
 void prepare_for_stacks() {

@@ -7,6 +7,9 @@ namespace guard {
 // route into the library calls it.
 void start();
 
+// Starts, and returns whether GUARD_MODE is not `off`.
+bool is_active();
+
 // Loads the fast unwinder if a finding is possible. This wipes dlerror().
 void prepare_for_stacks();
 

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "shim/checks/deferral.hpp"
+#include "shim/checks/driver_start.hpp"
 #include "shim/checks/first_call.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/report/text.hpp"
@@ -20,15 +21,17 @@ struct Trampoline {
 
 constinit std::array<std::atomic<Trampoline*>, GUARD_TRAMPOLINE_COUNT> trampolines{};
 
-bool has_a_policy() {
-  return watch::any(watch::transfers | watch::memory) || settings().cpu_only ||
-         settings().init != Level::allow || settings().context != Level::allow;
-}
-
 }  // namespace
 
+bool has_a_policy() {
+  return watch::any(watch::transfers | watch::memory | watch::waits) || settings().cpu_only ||
+         settings().init != Level::allow || settings().context != Level::allow ||
+         !settings().devices.is_all();
+}
+
 bool needs_trampolines() {
-  return !configuration().reading.errors.empty() || (watch::in_process & watch::deferring) != 0;
+  return !configuration().reading.errors.empty() || (watch::in_process & watch::deferring) != 0 ||
+         defers_start();
 }
 
 void* trampoline_for(std::string_view name, void* target, Guarded guarded) {
@@ -58,6 +61,7 @@ Onward prepare_trampoline(size_t index, Registers& registers) {
     if (has_a_policy() && trampoline.owes_warning.exchange(false))
       warn_of_unguarded(trampoline.name);
   }
+  if (const CUresult failure = make_driver_ready(trampoline.name)) return {nullptr, failure};
   if (!watch::any(watch::deferring)) return {trampoline.target, CUDA_SUCCESS};
   const CUresult result = provide_contexts(trampoline.name, trampoline.contexts, registers);
   return {result == CUDA_SUCCESS ? trampoline.target : nullptr, result};

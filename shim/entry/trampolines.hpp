@@ -7,6 +7,9 @@
 
 namespace guard {
 
+// Whether it matters if a call goes unseen.
+bool has_a_policy();
+
 // Whether every function needs one: any may be the first call, or the first to need a context.
 bool needs_trampolines();
 

@@ -2,6 +2,8 @@
 
 #include <tuple>
 
+#include "shim/checks/budgets.hpp"
+#include "shim/checks/driver_start.hpp"
 #include "shim/checks/first_call.hpp"
 #include "shim/checks/work.hpp"
 #include "shim/entry/proc_address.hpp"
@@ -62,13 +64,17 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
         route == Route::direct ? real::address_of(function) : foreign_target(function).load();
     Call call(function, route, __builtin_return_address(0), reinterpret_cast<Pointer>(target),
               arguments...);
-    if (Screen::is_cuda) note_call();
+    if (Screen::is_cuda && watch::any(watch::first_call | watch::driver_unready)) [[unlikely]] {
+      note_call();
+      if (const CUresult failure = make_driver_ready(call.name())) return Result(failure);
+    }
     const Result result =
         watch::any(Screen::bits) ? run_hook(hook, call, arguments...) : static_cast<Result>(call());
-    if (Screen::work == Work::allocation && result == 0 && watch::any(watch::counting))
-      count(Counter::allocations);
-    if (Screen::work != Work::none && result == 0 && watch::any(watch::work))
-      note_work(Screen::work);
+    if (Screen::work == Work::none || result != 0 || !watch::any(watch::counting | watch::work)) {
+      return result;
+    }
+    if (Screen::work == Work::allocation) spend(Measure::allocations, call.name());
+    if (watch::any(watch::work)) note_work(Screen::work);
     return result;
   }
 

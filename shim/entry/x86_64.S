@@ -25,6 +25,21 @@ END(guard_export_\name)
 #include "driver_functions.inc"
 #undef GUARD_FUNCTION
 
+.macro runtime_export name, major, version
+BEGIN(guard_export_\name\()_\major)
+        mov     $\major, %esi
+        jmp     guard_\name
+END(guard_export_\name\()_\major)
+        .symver guard_export_\name\()_\major, \name@\version
+.endm
+
+.irp name, cudaGetDeviceCount, cudaGetDevice, cudaSetDevice
+        runtime_export \name, 0, guard_1
+        runtime_export \name, 11, libcudart.so.11.0
+        runtime_export \name, 12, libcudart.so.12
+        runtime_export \name, 13, libcudart.so.13
+.endr
+
 /* Trampolines, for functions whose signatures we do not know. They are numbered from -1 down. */
         .hidden guard_trampolines
 BEGIN(guard_trampolines)
@@ -77,24 +92,21 @@ detour: .cfi_startproc
         ret
         .cfi_endproc
 
-/* dlsym answers for whoever its return address belongs to, so every way out is a jump. */
-BEGIN(dlsym)
-        push    %rdi
+/* These answer for whoever their return address belongs to, so every way out is a jump. */
+.irp name, dlsym, dlopen, dlmopen
+BEGIN(\name)
+        .irp    register, rdi, rsi, rdx
+        push    %\register
         .cfi_adjust_cfa_offset 8
-        push    %rsi
-        .cfi_adjust_cfa_offset 8
-        push    %rsi
-        .cfi_adjust_cfa_offset 8
-        mov     %rsi, %rdi
-        call    guard_choose_dlsym
-        pop     %rsi
+        .endr
+        call    guard_choose_\name
+        .irp    register, rdx, rsi, rdi
+        pop     %\register
         .cfi_adjust_cfa_offset -8
-        pop     %rsi
-        .cfi_adjust_cfa_offset -8
-        pop     %rdi
-        .cfi_adjust_cfa_offset -8
+        .endr
         jmp     *%rax
-END(dlsym)
+END(\name)
+.endr
 
 /* guard_call_from(first, second, function, ret): calls function(first, second) with `ret`, the
  * address of a return instruction in another module, as its return address. */

@@ -12,7 +12,7 @@ namespace guard::screens {
 template <typename Screen>
 bool passes(auto... arguments) {
   constexpr unsigned before_any_hook =
-      (Screen::is_cuda ? watch::first_call | watch::unsettled : 0U) |
+      (Screen::is_cuda ? watch::first_call | watch::driver_unready | watch::unsettled : 0U) |
       (Screen::work != Work::none ? watch::work : 0U);
   const unsigned now = watch::now();
   if ((now & (before_any_hook | Screen::bits)) == 0) [[likely]] {
@@ -33,6 +33,7 @@ using Rare = When<watch::always>;
 using Plain = When<0>;
 using Handles = When<watch::deferring>;
 using Memory = When<watch::memory>;
+using Free = When<watch::memory | watch::waits>;
 using Allocation = When<watch::memory, Work::allocation>;
 using Fill = When<0, Work::fill>;
 
@@ -41,26 +42,35 @@ struct Nvml : When<watch::always> {
   static constexpr bool is_cuda = false;
 };
 
-template <Counter counter, Work kind, unsigned watched = 0>
-struct Counted : When<watch::counting | watched, kind> {
+struct Launch : When<watch::counting | watch::budgets | watch::storms, Work::launch> {
   static bool passes_anyway(unsigned now, auto... /*arguments*/) {
-    return (now & watched) == 0 && try_count(counter);
+    const bool samples = (now & watch::storms) != 0;
+    if ((now & watch::budgets) != 0 || (samples && watch::until_sample <= 1)) return false;
+    if ((now & watch::counting) != 0 && !try_count(Counter::launches)) return false;
+    watch::until_sample -= samples ? 1 : 0;
+    return true;
   }
 };
-using Launch = Counted<Counter::launches, Work::launch>;
-using Wait = Counted<Counter::syncs, Work::none, watch::shared_pools>;
-using WaitForContext = Counted<Counter::syncs, Work::none, watch::shared_pools | watch::deferring>;
+
+template <unsigned watched>
+struct Waiting : When<watch::counting | watched> {
+  static bool passes_anyway(unsigned now, auto... /*arguments*/) {
+    return (now & watched) == 0 && try_count(Counter::syncs);
+  }
+};
+using Wait = Waiting<watch::waits | watch::shared_pools>;
+using WaitForContext = Waiting<watch::waits | watch::shared_pools | watch::deferring>;
 using Graphs = When<watch::graphs>;
 
 struct GraphLaunch : When<watch::counting | watch::memory | watch::transfers, Work::launch> {
   static bool passes_anyway(unsigned now, auto... /*arguments*/) {
-    return (now & watch::graphs) == 0 &&
+    return (now & (watch::graphs | watch::budgets)) == 0 &&
            ((now & watch::counting) == 0 || try_count(Counter::launches));
   }
 };
 
 // What makes a copy worth a closer look, whatever its direction.
-inline constexpr unsigned any_copy = watch::lent_scopes;
+inline constexpr unsigned any_copy = watch::lent_scopes | watch::waits | watch::storms;
 
 // A copy whose name gives its direction, and whose argument at `size_at` is its size.
 template <unsigned direction, size_t size_at>

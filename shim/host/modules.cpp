@@ -1,5 +1,8 @@
 #include "shim/host/modules.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 namespace guard {
@@ -100,6 +103,63 @@ std::vector<std::string_view> Module::imports() const {
     if (symbols[index].st_shndx == SHN_UNDEF) names.emplace_back(strings + symbols[index].st_name);
   }
   return names;
+}
+
+std::vector<std::string_view> Module::needed() const {
+  std::vector<std::string_view> names;
+  for (const auto* entry = dynamic_entry(DT_NEEDED); entry && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == DT_NEEDED) names.emplace_back(table<char>(DT_STRTAB) + entry->d_un.d_val);
+  }
+  return names;
+}
+
+std::vector<Module::Slot> Module::slots() const {
+  std::vector<Slot> found;
+  const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
+  const auto* strings = table<char>(DT_STRTAB);
+  for (const auto& [tag, size_tag] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
+    const ElfW(Dyn)* size = dynamic_entry(size_tag);
+    const size_t count = size != nullptr ? size->d_un.d_val / sizeof(ElfW(Rela)) : 0;
+    for (const auto& relocation : std::span(table<ElfW(Rela)>(tag), count)) {
+      const auto type = ELF64_R_TYPE(relocation.r_info);
+      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) continue;
+      const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
+      if (symbol.st_shndx != SHN_UNDEF || relocation.r_addend != 0) continue;
+      found.push_back(
+          {strings + symbol.st_name, reinterpret_cast<void**>(base_ + relocation.r_offset)});
+    }
+  }
+  return found;
+}
+
+bool Module::fill(const Slot& slot, void* address) const {
+  const uintptr_t page_mask = ~static_cast<uintptr_t>(getpagesize() - 1);
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(slot.place) - base_;
+  bool is_writable = false;
+  bool is_sealed = false;
+  for (const auto& segment : segments_) {
+    if (offset - segment.p_vaddr >= segment.p_memsz) continue;
+    is_writable |= segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0;
+    // The loader seals whole pages only.
+    is_sealed |= segment.p_type == PT_GNU_RELRO &&
+                 offset < ((segment.p_vaddr + segment.p_memsz) & page_mask);
+  }
+  void* page = reinterpret_cast<void*>((base_ + offset) & page_mask);
+  if (!is_writable || (is_sealed && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0)) return false;
+  __atomic_store_n(slot.place, address, __ATOMIC_RELAXED);
+  if (is_sealed) mprotect(page, 1, PROT_READ);
+  return true;
+}
+
+std::span<void* const> Module::data() const {
+  for (auto at = segments_.rbegin(); at != segments_.rend(); ++at) {
+    const auto& segment = *at;
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
+    const uintptr_t start = (base_ + segment.p_vaddr + 7) & ~uintptr_t{7};
+    const uintptr_t end = std::max(start, base_ + segment.p_vaddr + segment.p_memsz);
+    return {reinterpret_cast<void* const*>(start), (end - start) / sizeof(void*)};
+  }
+  return {};
 }
 
 std::optional<Module> module_at(const void* address) {

@@ -30,6 +30,20 @@ class Module {
   // The default version of a function that this module itself defines, or null.
   [[nodiscard]] void* find(std::string_view name) const;
   [[nodiscard]] std::vector<std::string_view> imports() const;
+  [[nodiscard]] std::vector<std::string_view> needed() const;
+
+  // Where it keeps the address of a function that it imports.
+  struct Slot {
+    std::string_view name;
+    void** place;
+  };
+  [[nodiscard]] std::vector<Slot> slots() const;
+
+  // False if the slot is read-only for good.
+  bool fill(const Slot& slot, void* address) const;
+
+  // Its variables.
+  [[nodiscard]] std::span<void* const> data() const;
 
  private:
   template <typename T>

@@ -36,7 +36,7 @@ std::optional<int> device_of(CUcontext context) {
   return device;
 }
 
-std::optional<int> device_holding(CUdeviceptr pointer) {
+Whereabouts whereabouts_of(CUdeviceptr pointer) {
   // The plural form answers with zeros for memory that CUDA does not know.
   std::array attributes = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
   unsigned type = 0;
@@ -44,7 +44,8 @@ std::optional<int> device_holding(CUdeviceptr pointer) {
   std::array<void*, 2> answers = {&type, &device};
   const CUresult result =
       GUARD_REAL(cuPointerGetAttributes, 2U, attributes.data(), answers.data(), pointer);
-  return type == CU_MEMORYTYPE_DEVICE ? if_succeeded(result, device) : std::nullopt;
+  if (result != CUDA_SUCCESS) return {};
+  return {type == CU_MEMORYTYPE_DEVICE ? std::optional(device) : std::nullopt, type == 0};
 }
 
 std::optional<bool> primary_context_active(CUdevice device) {
@@ -73,6 +74,11 @@ std::optional<std::string> uuid_of(CUdevice device) {
     text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
   }
   return text;
+}
+
+std::optional<int> device_count() {
+  int count = 0;
+  return if_succeeded(GUARD_REAL(cuDeviceGetCount, &count), count);
 }
 
 std::optional<int> version() {

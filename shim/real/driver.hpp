@@ -9,6 +9,11 @@
 
 namespace guard::driver {
 
+struct Whereabouts {
+  std::optional<int> device;  // empty for host memory
+  bool is_pageable = false;
+};
+
 // None starts the driver or creates a context. Each is empty if the driver refuses.
 inline CUcontext current_context() {
   CUcontext context = nullptr;
@@ -17,12 +22,13 @@ inline CUcontext current_context() {
 }
 std::optional<int> current_device();
 std::optional<int> device_of(CUcontext context);
-std::optional<int> device_holding(CUdeviceptr pointer);  // empty for host memory
+Whereabouts whereabouts_of(CUdeviceptr pointer);
 std::optional<bool> primary_context_active(CUdevice device);
 inline bool has_device(CUdevice device) { return primary_context_active(device).has_value(); }
 std::optional<uint64_t> total_memory(CUdevice device);
 std::optional<std::string> uuid_of(CUdevice device);
 std::optional<int> version();
+std::optional<int> device_count();
 std::optional<int> device_of(CUstream stream);
 bool is_capturing(CUstream stream);
 CUmemoryPool current_pool(CUdevice device);

@@ -10,7 +10,7 @@ namespace guard {
 // All that is said about a site's first occurrence.
 struct Finding {
   uint64_t id;
-  const Operation& operation;
+  Operation operation;
   const Ruling& ruling;
   const Stack& stack;
   std::string setting;

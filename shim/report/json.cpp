@@ -43,6 +43,9 @@ Members members_of(const Finding& finding, size_t most_imports) {
     members.text("direction", word_for(direction_words, operation.direction))
         .raw("explicit", finding.ruling.origin.intent == Intent::requested ? "true" : "false");
   }
+  if (operation.kind == Kind::sync) members.raw("hidden", operation.is_hidden ? "true" : "false");
+  if (operation.kind == Kind::storm) members.text("work", word_for(work_words, operation.work));
+  if (finding.ruling.verdict == Verdict::failed) members.raw("fails", "true");
   const Frame* caller = find_native_caller(finding.stack);
   return members.text("reason", reason_for(finding))
       .raw("site", to_json(find_site(finding.stack)))

@@ -65,26 +65,47 @@ bool Log::write_finding(const Finding& finding) {
   }
 }
 
+bool Log::write_fixed(const char* event, const char* format, auto... values) {
+  std::array<char, 320> members{};
+  std::array<char, 320 + envelope_size> line{};
+  std::snprintf(members.data(), members.size(), format, values...);
+  return file_.append({line.data(), compose(line, event, members.data())});
+}
+
+bool Log::write_count(const SiteRecord& record) {
+  const uint64_t wait_us = record.wait_ns / 1000;
+  return write_fixed("count", R"("id":"%016lx","count":%lu,"bytes":%lu,"wait_seconds":%lu.%06lu%s)",
+                     record.id, record.count.load(), record.bytes.load(), wait_us / 1'000'000,
+                     wait_us % 1'000'000, record.is_estimated ? R"(,"estimated":true)" : "");
+}
+
+bool Log::write_totals(const char* event) {
+  return write_fixed(event,
+                     R"("launches":%lu,"allocations":%lu,"syncs":%lu,"transfers":%lu,)"
+                     R"("peak_bytes":%lu,"violations":%lu,"dropped":%lu)",
+                     total(Counter::launches), total(Counter::allocations), total(Counter::syncs),
+                     total(Counter::transfers), peak_bytes(), total(Counter::violations),
+                     total(Counter::dropped));
+}
+
+void Log::write_news(const SiteTable& sites) {
+  // It grows whenever anything does.
+  uint64_t activity = peak_bytes();
+  for (uint8_t counter = 0; counter < static_cast<uint8_t>(Counter::count); ++counter) {
+    activity += total(static_cast<Counter>(counter));
+  }
+  sites.for_each([&](SiteRecord& record) {
+    const uint64_t count = record.count;
+    activity += count;
+    if (count != record.logged_count && write_count(record)) record.logged_count = count;
+  });
+  if (activity != logged_activity_ && write_totals("totals")) logged_activity_ = activity;
+}
+
 bool Log::write_end(const SiteTable& sites) {
   bool written = true;
-  const auto write_fixed = [&](const char* event, const char* format, auto... values) {
-    std::array<char, 320> members{};
-    std::array<char, 320 + envelope_size> line{};
-    std::snprintf(members.data(), members.size(), format, values...);
-    written &= file_.append({line.data(), compose(line, event, members.data())});
-  };
-  sites.for_each([&](const SiteRecord& record) {
-    write_fixed("count", R"("id":"%016lx","count":%lu,"bytes":%lu,"wait_seconds":0)", record.id,
-                record.count.load(), record.bytes.load());
-  });
-  for (const char* event : {"totals", "end"}) {
-    write_fixed(event,
-                R"("launches":%lu,"allocations":%lu,"syncs":%lu,"transfers":%lu,)"
-                R"("peak_bytes":%lu,"violations":%lu,"dropped":%lu)",
-                total(Counter::launches), total(Counter::allocations), total(Counter::syncs),
-                total(Counter::transfers), peak_bytes(), total(Counter::violations),
-                total(Counter::dropped));
-  }
+  sites.for_each([&](const SiteRecord& record) { written &= write_count(record); });
+  for (const char* event : {"totals", "end"}) written &= write_totals(event);
   return written;
 }
 

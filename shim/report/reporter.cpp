@@ -1,7 +1,9 @@
 #include "shim/report/reporter.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
 
+#include <csignal>
 #include <ctime>
 
 #include "shim/host/files.hpp"
@@ -12,11 +14,16 @@
 
 namespace guard {
 
-int64_t Reporter::now_ms() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+namespace {
+
+void sleep_ms(uint64_t milliseconds) {
+  timespec left{static_cast<time_t>(milliseconds / 1000),
+                static_cast<long>(milliseconds % 1000 * 1'000'000)};
+  while (nanosleep(&left, &left) != 0 && errno == EINTR) {
+  }
 }
+
+}  // namespace
 
 void Reporter::open() {
   if (!settings().log.empty()) {
@@ -39,10 +46,14 @@ SiteRecord& Reporter::admit(const Finding& finding) {
 void Reporter::publish(const Finding& finding, const SiteRecord& record, SiteRecord::News news) {
   const bool is_first = news == SiteRecord::News::first_of_its_verdict && &record != &overflow_;
   const bool logged = is_first && log_ && log_->write_finding(finding);
-  if (finding.ruling.verdict == Verdict::refused || (is_first && !logged)) print_finding(finding);
+  const bool changes_the_outcome =
+      finding.ruling.verdict == Verdict::refused ||
+      (finding.ruling.verdict == Verdict::failed && settings().enforcing());
+  if (changes_the_outcome || (is_first && !logged)) print_finding(finding);
 }
 
-void Reporter::count_violation() {
+void Reporter::count_violation(Verdict verdict) {
+  if (verdict == Verdict::failed) has_failed_ = true;
   count(Counter::violations);
   const std::string& path = configuration().violations_file;
   if (path.empty() || has_violated_.exchange(true)) return;
@@ -51,8 +62,39 @@ void Reporter::count_violation() {
   if (!file || ftruncate(*file, 1) != 0) warn("cannot tell `cudaguard run` of this violation");
 }
 
+void Reporter::keep_log_current() {
+  if (!log_ || has_writer_.exchange(true)) return;
+  // None of the program's signals may land on our thread.
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const auto run = [](void* self) -> void* {
+    pthread_setname_np(pthread_self(), "cudaguard-log");
+    static_cast<Reporter*>(self)->write_counts_forever();
+    return nullptr;
+  };
+  pthread_t thread{};
+  const bool started = pthread_create(&thread, nullptr, run, this) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  if (started) pthread_detach(thread);
+  if (!started) warn("cannot start a thread, so the log gets its counts only at exit");
+}
+
+void Reporter::write_counts_forever() {
+  while (!closed_) {
+    // A little early, so that the lines are there when the interval ends.
+    sleep_ms(settings().log_interval_ms * 9 / 10);
+    is_writing_ = true;
+    if (!closed_ && log_) log_->write_news(sites_);
+    is_writing_ = false;
+  }
+}
+
 void Reporter::close() {
   if (closed_.exchange(true)) return;
+  // No count may follow the end.
+  for (int waited_ms = 0; is_writing_ && waited_ms < 1000; ++waited_ms) sleep_ms(1);
   const bool logged = log_ && log_->write_end(sites_);
   if (!logged) print_closing_table(sites_, total(Counter::dropped));
 }

@@ -5,6 +5,7 @@
 
 #include <optional>
 
+#include "shim/host/clock.hpp"
 #include "shim/report/log.hpp"
 
 namespace guard {
@@ -16,14 +17,20 @@ class Reporter {
 
   // Counts one occurrence. `describe` builds its Finding, and is called only if there is news.
   template <typename Describe>
-  void report(uint64_t id, Verdict verdict, uint64_t bytes, Describe describe) {
+  void report(uint64_t id, Verdict verdict, const Operation& operation, Describe describe) {
     SiteRecord* record = sites_.find(id);
     if (record == nullptr) record = &admit(describe());
-    const auto news = record->add(verdict, bytes, verdict == Verdict::refused ? now_ms() : 0);
+    const int64_t now_ms = verdict == Verdict::refused ? monotonic_ns() / 1'000'000 : 0;
+    const auto news = record->add(verdict, operation, now_ms);
     if (news != SiteRecord::News::none) publish(describe(), *record, news);
   }
 
-  void count_violation();
+  void count_violation(Verdict verdict);
+  [[nodiscard]] bool has_failed() const { return has_failed_; }
+
+  // Starts the thread that writes the counts, for a job that hangs or is killed. It waits for the
+  // driver's start, which brings threads anyway.
+  void keep_log_current();
 
   // On the way out, perhaps of a signal handler. Only the first call does anything.
   void close();
@@ -32,7 +39,7 @@ class Reporter {
   [[nodiscard]] bool belongs_to_this_process() const { return pid_ == getpid(); }
 
  private:
-  static int64_t now_ms();
+  void write_counts_forever();
   SiteRecord& admit(const Finding& finding);
   void publish(const Finding& finding, const SiteRecord& record, SiteRecord::News news);
 
@@ -41,6 +48,9 @@ class Reporter {
   SiteRecord overflow_;  // stands for every site that found the table full
   std::optional<Log> log_;
   std::atomic<bool> has_violated_{false};
+  std::atomic<bool> has_failed_{false};
+  std::atomic<bool> has_writer_{false};
+  std::atomic<bool> is_writing_{false};
   std::atomic<bool> closed_{false};
 };
 

@@ -7,10 +7,12 @@
 
 namespace guard {
 
-SiteRecord::News SiteRecord::add(Verdict verdict, uint64_t more_bytes, int64_t now_ms) {
+SiteRecord::News SiteRecord::add(Verdict verdict, const Operation& operation, int64_t now_ms) {
   constexpr int64_t pause_ms = 1000;
-  count.fetch_add(1, std::memory_order_relaxed);
-  bytes.fetch_add(more_bytes, std::memory_order_relaxed);
+  if (operation.bytes > 0) bytes.fetch_add(operation.bytes, std::memory_order_relaxed);
+  if (operation.wait_ns > 0) wait_ns.fetch_add(operation.wait_ns, std::memory_order_relaxed);
+  if (operation.is_estimated) is_estimated.store(true, std::memory_order_relaxed);
+  count.fetch_add(operation.calls, std::memory_order_release);
   const int64_t before_ms = verdict == Verdict::refused ? last_refusal_ms.exchange(now_ms) : 0;
   const unsigned bit = 1U << static_cast<unsigned>(verdict);
   if ((verdicts.load() & bit) == 0 && (verdicts.fetch_or(bit) & bit) == 0) {
@@ -57,6 +59,7 @@ std::string SiteTable::to_json() const {
         .text("action", word_for(verdict_words, record->strictest()))
         .number("count", record->count.load())
         .number("bytes", record->bytes.load())
+        .number("wait_ns", record->wait_ns.load())
         .number("order", record->order)
         .object();
   });

@@ -18,11 +18,14 @@ struct SiteRecord {
 
   std::atomic<uint64_t> count{0};
   std::atomic<uint64_t> bytes{0};
+  std::atomic<uint64_t> wait_ns{0};
+  std::atomic<bool> is_estimated{false};
+  uint64_t logged_count = 0;          // for the thread that keeps the log current
   std::atomic<unsigned> verdicts{0};  // one bit for each that it has had
   std::atomic<int64_t> last_refusal_ms{0};
 
   enum class News : uint8_t { none, first_of_its_verdict, refused_after_a_pause };
-  News add(Verdict verdict, uint64_t more_bytes, int64_t now_ms);
+  News add(Verdict verdict, const Operation& operation, int64_t now_ms);
 
   [[nodiscard]] Verdict strictest() const;
   void explain_again() { last_refusal_ms = 1; }

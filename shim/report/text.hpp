@@ -1,8 +1,8 @@
 // What the guard says on standard error.
 #pragma once
 
-#include "shim/report/finding.hpp"
 #include "shim/report/sites.hpp"
+#include "shim/report/wording.hpp"
 
 namespace guard {
 
@@ -12,9 +12,6 @@ void say(std::string_view message);
 // Says each distinct warning once in a process.
 void warn(const std::string& message);
 
-std::string explain_sparing(const Ruling& ruling);
-std::string reason_for(const Finding& finding);
-std::string label_for(const Operation& operation, const Frame& site);
 void print_finding(const Finding& finding);
 
 // A signal handler may call it.

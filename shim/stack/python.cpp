@@ -91,7 +91,7 @@ uint64_t hash_python_frames(Object borrowed) {
   walk(borrowed, [&](const Interpreter& python, Object /*frame*/, Object code, int offset) {
     const PythonLayout& at = *python.layout;
     const Object lines = field(code, at.code_line_table);
-    uint64_t frame = digest(letters_of(at, field(code, at.code_file)).bytes);
+    uint64_t frame = mix(1, digest(letters_of(at, field(code, at.code_file)).bytes));
     frame = mix(frame, digest(letters_of(at, field(code, at.code_name)).bytes));
     frame =
         mix(frame, uint64_t{field<uint32_t>(code, at.code_first_line)} << 32 | (uint32_t)offset);

@@ -9,6 +9,7 @@
 
 namespace guard {
 
+// The first four are in the order of Measure.
 enum class Counter : uint8_t {
   launches,
   allocations,

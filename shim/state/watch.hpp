@@ -30,6 +30,15 @@ enum : unsigned {
 
   lent_scopes = 1 << 13,  // a Python thread is in a scope, which its workers must obey too
 
+  waits = 1 << 14,    // waits are timed, hidden ones too
+  storms = 1 << 15,   // tiny calls are sampled
+  budgets = 1 << 16,  // one is open
+
+  start_owed = 1 << 17,   // cuInit was answered, but the driver has not been started
+  forked = 1 << 18,       // a parent started the driver, and nobody has said so yet
+  device_owed = 1 << 19,  // this thread's cudaSetDevice was answered, but not made
+  driver_unready = start_owed | forked | device_owed,
+
   work = recording | size_asked,  // what makes any work on a GPU worth noting
 };
 
@@ -39,6 +48,9 @@ inline std::atomic<unsigned> in_process{0};
 
 // Copies below this size pass, whatever their direction.
 inline std::atomic<uint64_t> smallest_transfer{0};
+
+// Calls until this thread's next sample for storms.
+GUARD_THREAD_LOCAL inline int until_sample = 0;
 
 // How one thread differs from the process.
 struct Exceptions {

@@ -57,6 +57,7 @@ Settings read_settings() {
   Settings read;
   read.devices = static_cast<int>(read_number(read, "CUDASIM_DEVICES", read.devices, kMostDevices));
   read.memory = read_number(read, "CUDASIM_MEMORY", read.memory, kMostMemory);
+  read.mig = static_cast<unsigned>(read_number(read, "CUDASIM_MIG", 0, 1));
   read.record = absolute(variable("CUDASIM_RECORD"));
   read_failures(read);
   return read;

@@ -12,6 +12,7 @@ namespace cudasim {
 struct Settings {
   int devices = 1;
   uint64_t memory = uint64_t{16} << 30;
+  unsigned mig = 0;
   std::string record;
   std::vector<std::pair<std::string, int>> failures;
   bool valid = true;

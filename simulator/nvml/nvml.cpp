@@ -236,7 +236,8 @@ Result nvmlDeviceGetMemoryInfo_v2(Card card, MemoryV2* memory) {
 // MIG is off, now and after a restart.
 Result nvmlDeviceGetMigMode(Card card, unsigned* current, unsigned* pending) {
   return serve_card(__func__, card, [&](int) {
-    return store(current, 0) == kSuccess ? store(pending, 0) : kInvalidArgument;
+    return store(current, settings().mig) == kSuccess ? store(pending, settings().mig)
+                                                      : kInvalidArgument;
   });
 }
 

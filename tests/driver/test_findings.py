@@ -200,3 +200,20 @@ def test_a_python_whose_frames_cannot_be_read_says_so(script):
     assert run.value == 0
     assert "(free-threaded), so sites are native functions" in run.err
     assert "module" in run.findings()[0]["site"]
+
+
+def test_a_job_that_hangs_and_is_killed_has_its_counts_in_the_log(script):
+    run = script("""
+        import time
+        start()
+        address, log = allocate(4), lambda: open(os.environ["GUARD_LOG"]).read()
+        for _ in range(5000): ok(cu.cuMemcpyDtoH_v2(host(), address, 4))
+        while '"transfers":5000' not in log(): time.sleep(0.01)
+        time.sleep(0.2)
+        before = log()
+        time.sleep(0.3)
+        show(log() == before)
+        os.kill(os.getpid(), 9)
+    """).guarded(GUARD_TRANSFER="log", GUARD_LOG_INTERVAL=0.05, log=True, status=-9)
+    assert (run.count_of(*run.findings()), run.events("end")) == (5000, [])
+    assert run.value, "the log grew while nothing happened"

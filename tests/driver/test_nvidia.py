@@ -31,6 +31,41 @@ def test_a_program_on_the_real_runtime_is_named_and_can_be_kept_off(with_runtime
     assert asks.guarded(GUARD_CONTEXT="defer").value == unguarded.value
 
 
+def test_a_static_runtime_gets_a_real_start_and_a_finding_says_why(with_runtime):
+    asks = with_runtime(SOURCE, "static")
+    run = asks.guarded(GUARD_INIT="defer", log=True)
+    assert run.value == asks.unguarded().value
+    run.assert_reached(cuInit=1)
+    (finding,) = run.findings()
+    assert (finding["action"], "the CUDA runtime" in finding["reason"]) == ("logged", True)
+
+
+@pytest.mark.simulator
+@pytest.mark.devices(4)
+def test_a_shared_runtime_is_deferred_at_its_own_functions(with_runtime, build):
+    visits = with_runtime(SOURCE.with_name("choose_device.cu"), "shared")
+    both = {"GUARD_INIT": "defer", "GUARD_CONTEXT": "defer"}
+    visits.unguarded().assert_reached(cuInit=1)
+    run = visits.guarded(**both)
+    assert run.value == [0, 4, 3]
+    run.assert_reached(cu=0)
+    assert "deferred a context on GPU 0\n" in run.err
+    assert "experimental" in run.err
+
+    # From here on the runtime has work to do, which on the simulator only the stand-in can.
+    visits.preloads = [build / "tests/standins/libcudart_standin.so"]
+    visits.unguarded("and use").assert_contexts(0, 1, 2, 3)
+    for settings in (both, {"GUARD_CONTEXT": "defer"}):
+        run = visits.guarded("and use", **settings)
+        assert run.value == [0, 4, 3]
+        run.assert_contexts(3)
+    assert visits.guarded(**both, GUARD_DEVICES=3).value == [800, 4, 3]
+
+
+def test_the_runtimes_names_are_not_advertised(script):
+    assert script("\nshow(hasattr(process, 'cudaSetDevice'))").guarded().value is False
+
+
 @pytest.fixture
 def on_nvidias_driver():
     """Moves a compiled Program onto NVIDIA's libcuda, with no device and no privilege."""

@@ -96,4 +96,8 @@ def test_it_needs_only_glibc_and_exports_only_its_own_names(build):
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
     names = {line.split()[-1] for line in symbols.splitlines()}
     others = {name for name in names if not re.match("cu[A-Z]|nvmlDeviceGet|guard_", name)}
-    assert others == {"dlsym", "dlclose", "_exit", "_Exit", "quick_exit", "__asan_default_options"}
+    assert {name.partition("@")[0] for name in others} == {
+        *("dlsym", "dlopen", "dlmopen", "dlclose", "_exit", "_Exit", "quick_exit"),
+        *("cudaGetDeviceCount", "cudaGetDevice", "cudaSetDevice", "__asan_default_options"),
+        *("libcudart.so.11.0", "libcudart.so.12", "libcudart.so.13"),  # their versions
+    }

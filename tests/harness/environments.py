@@ -101,3 +101,11 @@ def toolkit() -> Path:
 def nvidia_driver() -> Path:
     """The folder with NVIDIA's own libcuda.so.1, which runs up to cuInit without a GPU."""
     return from_conda_forge("driver", "cuda-compat=13.2") / "cuda-compat"
+
+
+def julia() -> Path:
+    return from_conda_forge("julia", "julia=1.12") / "bin/julia"
+
+
+def mpirun() -> Path:
+    return from_conda_forge("openmpi", "openmpi=5") / "bin/mpirun"

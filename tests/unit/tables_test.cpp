@@ -21,7 +21,7 @@ TEST(SiteTable, EachSiteIsNewsForOneThreadOnly) {
   std::atomic<int> news{0};
   on_threads(8, [&] {
     for (uint64_t id = 0; id < 500; ++id) {
-      news += table.insert(id << 10, {}, {})->add(Verdict::logged, 4, 0) != SiteRecord::News::none;
+      news += table.insert(id << 10, {}, {})->add(Verdict::logged, {}, 0) != SiteRecord::News::none;
     }
   });
   EXPECT_EQ(news, 500);

@@ -31,6 +31,7 @@ class Pool::Promise {
 
 CUresult Pool::draw(const Request& request) {
   Reservation reservation(request.api, device_);
+  if (request.graph == nullptr) reservation.note_request(request.bytes);
   if (!reservation.passes_the_cap(request.bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   // Idle bytes may not be free for this stream yet, so they are relied on only where room is short.

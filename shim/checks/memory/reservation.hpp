@@ -4,7 +4,10 @@
 #include <string_view>
 #include <utility>
 
+#include "policies/storms.hpp"
+#include "shim/checks/budgets.hpp"
 #include "shim/checks/memory/limits.hpp"
+#include "shim/checks/storms.hpp"
 
 namespace guard {
 
@@ -20,12 +23,17 @@ class Reservation {
 
   // All of the steps below, for a request that takes what it asks for. False if it is refused.
   bool reserve(uint64_t bytes) {
+    note_request(bytes);
     const Limits& limits = limits_on(device_);
     if (bytes > limits.preallocation || !try_charge(device_, bytes, limits.memory)) [[unlikely]] {
       return reserve_with_care(bytes);
     }
     bytes_ += bytes;
     return true;
+  }
+
+  void note_request(uint64_t bytes) const {
+    watch_for_storm({Work::allocation, api_, bytes <= most_tiny_bytes, bytes});
   }
 
   // False, with a finding, if the request is a preallocation that is refused.
@@ -43,6 +51,7 @@ class Reservation {
   // The driver granted them. The caller now owes the refund.
   uint64_t keep() {
     accounts[device_].note_peak();
+    if (watch::any(watch::budgets)) spend_memory(api_);
     return std::exchange(bytes_, 0);
   }
 

@@ -36,6 +36,11 @@ CUresult allocate_pitched(Call& call, Address* address, Size* pitch, size_t widt
 }
 
 [[gnu::flatten]] inline CUresult free_memory(Call& call, CUdeviceptr address) {
+  if (address != 0) call.will_wait(Wait::hidden);
+  return release_allocation(call, address);
+}
+
+inline CUresult free_in_order(Call& call, CUdeviceptr address) {
   return release_allocation(call, address);
 }
 

@@ -43,6 +43,7 @@ inline CUresult create_mipmap(Call& call, CUmipmappedArray* mipmap,
 }
 
 inline CUresult destroy_array(Call& call, const void* handle) {
+  call.will_wait(Wait::hidden);
   const CUresult result = release_allocation(call, ledger_key(handle));
   if (result == CUDA_SUCCESS) unmap_from_array(handle);
   return result;

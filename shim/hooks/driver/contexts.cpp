@@ -1,6 +1,8 @@
 #include "shim/hooks/driver/contexts.hpp"
 
 #include "shim/checks/check.hpp"
+#include "shim/checks/devices.hpp"
+#include "shim/checks/driver_start.hpp"
 #include "shim/checks/memory/allocations.hpp"
 #include "shim/checks/work.hpp"
 #include "shim/host/per_process.hpp"
@@ -30,6 +32,8 @@ CUresult end_context(Call& call, CUcontext context, bool always_ends) {
 }  // namespace
 
 CUresult create_context(Call& call, CUcontext* context, unsigned /*flags*/, CUdevice device) {
+  check_visibility(call.name());
+  if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   const Operation creation{
       .kind = Kind::context,
       .api = call.name(),

@@ -11,10 +11,6 @@ CUresult copy(Call& call, std::optional<Place> to, std::optional<Place> from, si
   return transfers.make(call);
 }
 
-std::optional<Place> host_at(const void* pointer) {
-  return pointer != nullptr ? std::optional(host) : std::nullopt;
-}
-
 }  // namespace
 
 CUresult upload(Call& call, CUdeviceptr to, const void* from, size_t bytes) {

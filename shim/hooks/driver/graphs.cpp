@@ -2,13 +2,13 @@
 
 #include <unordered_map>
 
+#include "shim/checks/budgets.hpp"
 #include "shim/checks/memory/pools.hpp"
 #include "shim/hooks/driver/context_handles.hpp"
 #include "shim/hooks/driver/graph_plan.hpp"
 #include "shim/hooks/driver/places.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/state/counters.hpp"
 #include "shim/state/watch.hpp"
 
 namespace guard::hooks {
@@ -140,7 +140,7 @@ CUresult launch_graph(Call& call, CUgraphExec instance) {
   Transfers transfers;
   with_plan(instance, [&](const GraphPlan& plan) { transfers = plan.transfers(); });
   if (!transfers.pass(call.name())) return CUDA_ERROR_NOT_PERMITTED;
-  if (watch::any(watch::counting)) count(Counter::launches);
+  spend(Measure::launches, call.name());
   return upload_graph(call, instance);
 }
 

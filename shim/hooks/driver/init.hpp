@@ -5,7 +5,8 @@
 
 namespace guard::hooks {
 
-CUresult initialise(Call& call);
+CUresult initialise(Call& call, unsigned flags);
+CUresult count_devices(Call& call, int* count);
 CUresult open_private_table(Call& call);
 
 // For calls that need no more than their screen does, or that may be the process's first.

@@ -32,13 +32,20 @@ std::optional<Place> here() {
 
 std::optional<Place> device_at(CUdeviceptr pointer, CUcontext context) {
   if (pointer == 0) return std::nullopt;
-  const auto device = driver::device_holding(pointer);
+  const auto device = driver::whereabouts_of(pointer).device;
   return device ? device : place_of(context);
 }
 
 std::optional<Place> place_at(CUdeviceptr pointer) {
   if (pointer == 0) return std::nullopt;
-  return driver::device_holding(pointer).value_or(host);
+  const auto whereabouts = driver::whereabouts_of(pointer);
+  return whereabouts.device.value_or(whereabouts.is_pageable ? pageable : host);
+}
+
+std::optional<Place> host_at(const void* pointer) {
+  if (pointer == nullptr) return std::nullopt;
+  const auto address = reinterpret_cast<CUdeviceptr>(pointer);
+  return watch::any(watch::waits) && driver::whereabouts_of(address).is_pageable ? pageable : host;
 }
 
 std::optional<Place> place_of(CUcontext context) {
@@ -47,9 +54,10 @@ std::optional<Place> place_of(CUcontext context) {
   return deferred ? deferred : driver::device_of(context);
 }
 
-std::optional<Place> place_of(CUmemorytype type, CUdeviceptr pointer, CUcontext context) {
+std::optional<Place> place_of(CUmemorytype type, const void* on_host, CUdeviceptr pointer,
+                              CUcontext context) {
   switch (type) {
-    case CU_MEMORYTYPE_HOST: return host;
+    case CU_MEMORYTYPE_HOST: return host_at(on_host);
     case CU_MEMORYTYPE_DEVICE: return device_at(pointer, context);
     case CU_MEMORYTYPE_ARRAY: return place_of(context);
     case CU_MEMORYTYPE_UNIFIED: return place_at(pointer);
@@ -65,8 +73,9 @@ std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocation
 }
 
 void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape) {
-  transfers.add(place_of(shape.dstMemoryType, shape.dstDevice, shape.dstContext),
-                place_of(shape.srcMemoryType, shape.srcDevice, shape.srcContext), size_of(shape));
+  transfers.add(place_of(shape.dstMemoryType, shape.dstHost, shape.dstDevice, shape.dstContext),
+                place_of(shape.srcMemoryType, shape.srcHost, shape.srcDevice, shape.srcContext),
+                size_of(shape));
 }
 
 void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_BATCH_OP& shape) {

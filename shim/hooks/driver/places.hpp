@@ -14,9 +14,11 @@ std::optional<Place> here();
 // For a pointer that the call declares to be on a device, and for one that may be anywhere.
 std::optional<Place> device_at(CUdeviceptr pointer, CUcontext context = nullptr);
 std::optional<Place> place_at(CUdeviceptr pointer);
+std::optional<Place> host_at(const void* pointer);
 
 std::optional<Place> place_of(CUcontext context);
-std::optional<Place> place_of(CUmemorytype type, CUdeviceptr pointer, CUcontext context = nullptr);
+std::optional<Place> place_of(CUmemorytype type, const void* on_host, CUdeviceptr pointer,
+                              CUcontext context = nullptr);
 
 // The device whose limit memory of this kind counts against: none for host and managed memory.
 std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocationType type);
@@ -32,8 +34,8 @@ uint64_t size_of(const Shape& shape) {
 
 template <typename Shape>
 void add_shape(Transfers& transfers, const Shape& shape) {
-  transfers.add(place_of(shape.dstMemoryType, shape.dstDevice),
-                place_of(shape.srcMemoryType, shape.srcDevice), size_of(shape));
+  transfers.add(place_of(shape.dstMemoryType, shape.dstHost, shape.dstDevice),
+                place_of(shape.srcMemoryType, shape.srcHost, shape.srcDevice), size_of(shape));
 }
 
 void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape);

@@ -2,6 +2,8 @@
 
 #include "shim/checks/check.hpp"
 #include "shim/checks/deferral.hpp"
+#include "shim/checks/devices.hpp"
+#include "shim/checks/driver_start.hpp"
 #include "shim/checks/memory/allocations.hpp"
 #include "shim/checks/work.hpp"
 #include "shim/host/per_process.hpp"
@@ -72,6 +74,8 @@ CUresult end_real(Call& call, CUdevice device) {
 }  // namespace
 
 CUresult retain_primary(Call& call, CUcontext* context, CUdevice device) {
+  check_visibility(call.name());
+  if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   const bool watched = settings().context != Level::allow || watch::any(watch::recording);
   if (context == nullptr || !watched) return call();
   const auto exists = driver::primary_context_active(device);
@@ -124,6 +128,8 @@ CUresult get_primary_state(Call& call, CUdevice device, unsigned* /*flags*/, int
 
 CUresult create_green_context(Call& call, CUgreenCtx* /*context*/, CUdevResourceDesc /*resources*/,
                               CUdevice device) {
+  check_visibility(call.name());
+  if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   if (is_deferred(device)) {
     const CUresult result = realise(device, call.name());
     return result == CUDA_SUCCESS ? call() : result;

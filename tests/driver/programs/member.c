@@ -21,9 +21,9 @@ int main(int count, char** arguments) {
     printf("%d %zu\n", result, free_bytes >> 20);
     fflush(stdout);
   }
-  while (count > 1) {
+  if (count == 1) return 0;
+  for (;;) {
     if (cuMemAlloc(addresses, (size_t)atoi(arguments[1]) << 20) == CUDA_SUCCESS)
       cuMemFree(*addresses);
   }
-  return 0;
 }

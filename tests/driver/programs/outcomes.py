@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 
-__all__ = ["GiB", "MiB", "in_thread", "os", "show", "sys", "threading"]
+__all__ = ["GiB", "MiB", "in_child", "in_thread", "os", "show", "sys", "threading"]
 
 MiB = 1 << 20
 GiB = 1 << 30
@@ -22,3 +22,18 @@ def in_thread(function):
     thread.start()
     thread.join()
     return results[0]
+
+
+def in_child(function):
+    """What the function returns in a forked child, or the name of what it raises."""
+    reader, writer = os.pipe()
+    if os.fork() == 0:
+        try:
+            result = function()
+        except Exception as error:
+            result = type(error).__name__
+        os.write(writer, json.dumps(result).encode())
+        os._exit(0)
+    os.close(writer)
+    os.wait()
+    return json.loads(os.read(reader, 65536))

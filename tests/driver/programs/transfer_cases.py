@@ -17,8 +17,9 @@ def prepare_jax():
     gpu1, h = jax.devices()[1], np.arange(4, dtype="f4")
     on_gpu1 = jax.sharding.SingleDeviceSharding(gpu1)
     jitted = jax.jit(lambda a: a)
-    jitted_on_gpu1 = jax.jit(lambda a: a, in_shardings=on_gpu1)
     while True:
+        # Anew each time, as JAX's own guard misses this copy once the function has been called.
+        jitted_on_gpu1 = jax.jit(lambda a: a, in_shardings=on_gpu1)
         x = jax.device_put(h)
         yield locals(), lambda x=x: [jax.device_get(x).tolist(), h.tolist()]
 

@@ -1,0 +1,111 @@
+"""A block that may do only so much with the GPU."""
+
+import ctypes
+import operator
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from cudaguard._library import active, ask, process, require
+from cudaguard._recording import Sites, Violation, listing, recording
+from cudaguard._scope import Scope
+
+# In the order of guard.h.
+MEASURES = ("launches", "allocations", "syncs", "transfers", "memory")
+
+
+class Usage:
+    """What a block has used so far, and after its end what it used in all."""
+
+    def __init__(self) -> None:
+        process.guard_budget_begin.restype = ctypes.c_void_p
+        process.guard_budget_used.restype = ctypes.c_ulong
+        self._handle = ctypes.c_void_p(process.guard_budget_begin())
+        self._final: dict[str, int] = {}
+
+    def _used(self, measure: str) -> int:
+        if self._final:
+            return self._final[measure]
+        return int(process.guard_budget_used(self._handle, MEASURES.index(measure)))
+
+    def _end(self) -> None:
+        self._final = {measure: self._used(measure) for measure in MEASURES}
+        process.guard_budget_end(self._handle)
+
+    @property
+    def launches(self) -> int:
+        return self._used("launches")
+
+    @property
+    def allocations(self) -> int:
+        return self._used("allocations")
+
+    @property
+    def syncs(self) -> int:
+        return self._used("syncs")
+
+    @property
+    def transfers(self) -> int:
+        return self._used("transfers")
+
+    @property
+    def memory(self) -> int:
+        """The most bytes that were held above those at the start of the block."""
+        return self._used("memory")
+
+    def __repr__(self) -> str:
+        return f"Usage({', '.join(f'{name}={self._used(name)}' for name in MEASURES)})"
+
+
+def _limit(measure: str, given: int | str) -> int:
+    if measure == "memory" and isinstance(given, str):
+        from cudaguard.commands.installation import library
+
+        text = given.encode(errors="replace").replace(b"\0", b"?")
+        read = ask(process if active() else library(), "guard_read_memory_budget", text)
+        if read["error"]:
+            raise ValueError(f"memory={given!r} cannot be used: {read['error']}")
+        return int(read["bytes"])
+    if isinstance(given, bool | str) or not hasattr(given, "__index__"):
+        raise TypeError(f"{measure}={given!r} is not a whole number")
+    if given < 0:
+        raise ValueError(f"{measure}={given!r} is negative; write 0 to allow none")
+    return operator.index(given)
+
+
+def _excess(measure: str, used: int, most: int, sites: Sites) -> str:
+    kind, unit = ("allocations", "bytes") if measure == "memory" else (measure, measure)
+    lines = [f"{count}x at {site}" for (its, site), count in sites.most_common() if its == kind]
+    return listing(f"a block used {used} {unit}, past its budget of {measure}={most}:", lines)
+
+
+def budget(
+    *,
+    launches: int | None = None,
+    allocations: int | None = None,
+    syncs: int | None = None,
+    transfers: int | None = None,
+    memory: int | str | None = None,
+) -> Scope[Usage]:
+    """Raise `Violation` at the end if all threads together used more than this.
+
+    Nothing is refused. `memory` is in bytes, or a size such as "1GiB". With no limit, it counts.
+    """
+    given = zip(MEASURES, (launches, allocations, syncs, transfers, memory), strict=True)
+    limits = {measure: _limit(measure, most) for measure, most in given if most is not None}
+
+    @contextmanager
+    def opening() -> Iterator[Usage]:
+        require("budget()")
+        with recording("spending") as sites:
+            usage = Usage()
+            try:
+                yield usage
+            finally:
+                usage._end()
+        passed = [(name, most) for name, most in limits.items() if usage._used(name) > most]
+        if passed:
+            raise Violation(
+                "\n".join(_excess(n, usage._used(n), most, sites) for n, most in passed)
+            )
+
+    return Scope(opening, by_step=False)

@@ -1,0 +1,155 @@
+#include "shim/report/wording.hpp"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+
+#include "policies/words.hpp"
+#include "shim/host/files.hpp"
+#include "shim/report/escaping.hpp"
+
+namespace guard {
+namespace {
+
+std::string short_path(const std::string& path) {
+  const std::string here = working_folder() + "/";
+  return here.size() > 2 && path.starts_with(here) ? path.substr(here.size()) : path;
+}
+
+std::string subject_of(const Operation& operation) {
+  if (operation.kind != Kind::transfer) return std::string(word_for(kind_words, operation.kind));
+  std::string words(word_for(direction_words, operation.direction));
+  std::replace(words.begin(), words.end(), '_', '-');
+  return words + " transfer";
+}
+
+std::string_view fix_for_transfer(const Operation& operation, const Origin& origin) {
+  if (origin.intent == Intent::internal) return {};
+  if (origin.intent == Intent::requested)
+    return "keep the data where it is, or allow it in a scope";
+  if (const Framework* framework = origin.framework) {
+    if (operation.direction == Direction::device_to_host) return framework->download_fix;
+    if (operation.direction == Direction::host_to_device) return framework->upload_fix;
+    return framework->peer_fix;
+  }
+  return "keep the data where it is, or make the copy inside an explicit scope";
+}
+
+std::string describe_allowance(const Operation& operation) {
+  if (operation.measure == Measure::memory) return describe_size(operation.limit) + " of memory";
+  return std::to_string(operation.limit) + " " +
+         std::string(word_for(measure_words, operation.measure));
+}
+
+std::string_view fix_for_wait(const Operation& operation) {
+  if (!operation.is_hidden)
+    return "wait less often, or for an event on just the work that is needed";
+  return operation.api.starts_with("cuMemcpy")
+             ? "copy asynchronously with pinned memory, or keep the data on the device"
+             : "keep the memory for reuse, or free it in stream order";
+}
+
+}  // namespace
+
+const char* verb_for(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::deferred: return "deferred";
+    case Verdict::failed: return "failed on";
+    case Verdict::would_refuse: return "would refuse";
+    case Verdict::refused: return "refused";
+    default: return "logged";
+  }
+}
+
+std::string place_of(const Frame& frame) {
+  if (frame.is_python()) return short_path(frame.path) + ":" + std::to_string(frame.position);
+  if (frame.path.empty()) return "an unknown place";
+  std::array<char, 24> offset{};
+  std::snprintf(offset.data(), offset.size(), "+0x%" PRIx64, frame.position);
+  return short_path(frame.path) + offset.data();
+}
+
+std::string describe(const Frame& frame) {
+  return place_of(frame) + (frame.function.empty() ? "" : " in " + frame.function);
+}
+
+std::string describe(const Operation& operation, const Ruling& ruling) {
+  const std::string size = " of " + describe_size(operation.bytes);
+  const std::string where =
+      operation.device == no_device ? "" : " on GPU " + std::to_string(operation.device);
+  switch (operation.kind) {
+    case Kind::init: return "CUDA initialisation";
+    case Kind::context:
+    case Kind::device: return "a context" + where;
+    case Kind::sync:
+      return (operation.is_hidden ? "a hidden wait in " : "a wait in ") +
+             std::string(operation.api);
+    case Kind::storm:
+      return "a storm of tiny " +
+             std::string(word_for("- launches allocations copies", operation.work)) + where;
+    case Kind::budget: return "a call past the budget of " + describe_allowance(operation);
+    case Kind::fork: return "a use of CUDA in a child that was forked after this started it";
+    case Kind::late_visibility: return "a change of CUDA_VISIBLE_DEVICES that came too late";
+    case Kind::prealloc:
+      return (ruling.only_suspected ? "a suspected" : "a") + (" preallocation" + size) + where;
+    case Kind::transfer: break;
+    default: return "an allocation" + size + where;
+  }
+  return "an " + std::string(word_for("implicit explicit internal", ruling.origin.intent)) + " " +
+         subject_of(operation) + size + where;
+}
+
+std::string_view fix_for(const Finding& finding) {
+  const bool asked_to_defer =
+      finding.ruling.verdict == Verdict::deferred || !finding.operation.needed_because.empty();
+  switch (finding.operation.kind) {
+    case Kind::transfer: return fix_for_transfer(finding.operation, finding.ruling.origin);
+    case Kind::device: return "choose the device before this line, on every thread that reaches it";
+    case Kind::sync: return fix_for_wait(finding.operation);
+    case Kind::storm: return "do the loop's work in one call, or replay it as a graph";
+    case Kind::budget: return "do less on the GPU, or raise the budget";
+    case Kind::fork: return "start CUDA after the fork, spawn the child, or try GUARD_INIT=defer";
+    case Kind::late_visibility: return "set it before this line runs, or try GUARD_INIT=defer";
+    case Kind::memory: return "free memory first, allocate less, or raise the limit";
+    case Kind::prealloc:
+      return finding.ruling.only_suspected ? "if it is a pool, cap it with GUARD_MEMORY_LIMIT"
+                                           : finding.ruling.origin.framework->prealloc_fix;
+    default: break;
+  }
+  if (asked_to_defer) return {};
+  if (is_importing(finding.stack)) return "move it out of the import, into the code that needs it";
+  if (!is_violation(finding.ruling.verdict)) return {};
+  return "keep this code off the GPU, or let the site through with GUARD_SUPPRESSIONS";
+}
+
+std::string explain_sparing(const Ruling& ruling) {
+  const Framework* framework = ruling.origin.framework;
+  return "transfers by " + std::string(framework != nullptr ? framework->name : "this program") +
+         " are logged rather than refused, because " + std::string(ruling.spared_because);
+}
+
+std::string reason_for(const Finding& finding) {
+  const Operation& operation = finding.operation;
+  std::string reason = finding.setting;
+  if (operation.kind == Kind::memory) {
+    reason += ", and " + describe_size(operation.held) + " of " + describe_size(operation.limit) +
+              " is already held";
+    if (operation.needed > operation.bytes)
+      reason += "; its pool would grow by " + describe_size(operation.needed);
+  }
+  if (operation.kind == Kind::storm) {
+    reason += std::string(", and this stack made ") + (operation.is_estimated ? "about " : "") +
+              std::to_string(operation.calls) + " within a second";
+  }
+  reason += operation.remark;
+  if (finding.ruling.only_suspected) reason += ", and it follows a query of the free size";
+  if (!operation.needed_because.empty()) reason += ", but " + std::string(operation.needed_because);
+  if (!finding.ruling.spared_because.empty()) reason += ", but " + explain_sparing(finding.ruling);
+  return reason;
+}
+
+std::string label_for(const Operation& operation, const Frame& site) {
+  return printable(subject_of(operation) + " at " + describe(site));
+}
+
+}  // namespace guard

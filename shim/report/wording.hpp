@@ -1,0 +1,22 @@
+// The words for a finding: what happened, where, why, and what to do.
+#pragma once
+
+#include "shim/report/finding.hpp"
+
+namespace guard {
+
+const char* verb_for(Verdict verdict);
+std::string describe(const Operation& operation, const Ruling& ruling);
+
+// "train.py:41", and "train.py:41 in step"
+std::string place_of(const Frame& frame);
+std::string describe(const Frame& frame);
+
+std::string reason_for(const Finding& finding);
+std::string explain_sparing(const Ruling& ruling);
+std::string_view fix_for(const Finding& finding);
+
+// Its row in the closing table.
+std::string label_for(const Operation& operation, const Frame& site);
+
+}  // namespace guard

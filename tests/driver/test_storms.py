@@ -1,0 +1,80 @@
+"""GUARD_STORM."""
+
+import pytest
+from harness import environments
+
+# Whole seconds may pass on a busy machine, so these make far more than the threshold, or fewer.
+LOW = {"GUARD_STORM_THRESHOLD": 50}
+
+
+@pytest.mark.parametrize(
+    ("call", "work"),
+    [
+        ("cu.cuLaunchKernel(kernel, 4, 2, 2, 256, 1, 1, 0, None, None, None)", "launch"),
+        ("cu.cuLaunchKernel(kernel, 17, 1, 1, 1, 1, 1, 0, None, None, None)", None),
+        ("cu.cuMemcpyDtoD_v2(address, c_uint64(address.value + 4), 4)", "copy"),
+        ("cu.cuMemcpyHtoD_v2(address, memory, 65536)", "copy"),
+        ("cu.cuMemcpyHtoD_v2(address, memory, 65537)", None),
+        ("try_allocate(4)", "allocation"),
+        ("try_allocate(65537)", None),
+    ],
+)
+def test_only_tiny_calls_make_a_storm(script, call, work):
+    floods = script(f"""
+        start()
+        kernel, address, memory = load_kernel(), allocate(MiB), host(MiB)
+        for _ in range(500): ok({call})
+    """)
+    run = floods.guarded(GUARD_STORM="fail", **LOW, status=1 if work else 0, log=True)
+    assert [(found["work"], run.count_of(found)) for found in run.findings()] == [
+        (work, 500)
+    ] * bool(work)
+    assert not any("estimated" in count for count in run.events("count"))
+
+
+@pytest.mark.parametrize(
+    ("loop", "is_storm"),
+    [
+        ("for _ in range(600): launch(kernels[0])", True),
+        ("for _ in range(30): [launch(kernel) for kernel in kernels]", False),
+        ("for _ in range(30): [eval(caller) for caller in callers]", False),
+        ("for _ in range(30): [layer() for layer in layers]", False),
+        ("for _ in range(600): layers[0]()", True),
+    ],
+)
+def test_calls_are_counted_by_stack_kernel_and_layer(script, loop, is_storm):
+    loops = script(f"""
+        start()
+        kernels = [load_kernel() for _ in range(20)]
+        callers = [compile("launch(kernels[0])", f"caller{{n}}", "eval") for n in range(20)]
+        class Layer:
+            def __call__(self): launch(kernels[0])
+        layers = [Layer() for _ in range(20)]
+        {loop}
+    """)
+    loops.guarded(GUARD_STORM="fail", **LOW, status=int(is_storm))
+
+
+@pytest.mark.installs
+@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13", "3.14"])
+def test_layers_are_told_apart_on_every_python(script, version):
+    source = """
+        start()
+        kernel = load_kernel()
+        class Layer:
+            def forward(self): launch(kernel)
+        layers = [Layer() for _ in range(int(sys.argv[1]))]
+        for turn in range(600): layers[turn % len(layers)].forward()
+    """
+    loops = script(source, environments.interpreter(version))
+    loops.guarded(1, GUARD_STORM="fail", **LOW, status=1)
+    loops.guarded(20, GUARD_STORM="fail", **LOW, status=0)
+
+
+def test_launches_that_are_only_captured_are_no_storm(script):
+    script("""
+        start()
+        kernel, stream = load_kernel(), ask(cu.cuStreamCreate, 1)
+        ok(cu.cuStreamBeginCapture_v2(stream, 0))
+        for _ in range(500): ok(launch(kernel, stream))
+    """).guarded(GUARD_STORM="fail", **LOW, status=0)
