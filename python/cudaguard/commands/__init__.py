@@ -1,6 +1,6 @@
 """The `cudaguard` command."""
 
-from cudaguard.commands import check_import, doctor, installation, kernel, run
+from cudaguard.commands import check_import, doctor, installation, kernel, report, run
 from cudaguard.commands.parsing import CommandError, Parser
 
 
@@ -15,7 +15,7 @@ def make_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=installation.describe()["version"])
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (run, check_import, doctor, kernel):
+    for module in (run, check_import, report, doctor, kernel):
         module.add_to(commands)
     commands.add_parser("path", help="print the path of libguard.so").set_defaults(act=print_path)
     return parser

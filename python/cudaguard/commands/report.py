@@ -1,0 +1,24 @@
+"""`cudaguard report`."""
+
+import argparse
+
+from cudaguard.commands.parsing import Commands
+
+
+def add_to(commands: Commands) -> None:
+    summary = "merge logs, and rank their sites by cost"
+    parser = commands.add_parser("report", help=summary, description=summary)
+    add = parser.add_argument
+    add("logs", nargs="+", metavar="LOG", help="a log, a folder of logs, or - for standard input")
+    formats = ("text", "json", "html", "suppressions")
+    add("--format", choices=formats, default="text", type=str.lower, help="(default: text)")
+    add("--since", metavar="AGE", help="only what happened since, as in 1h or 2026-01-31T08:00")
+    add("--baseline", metavar="OLD.json", help="only the sites that this earlier report lacks")
+    add("--check", action="store_true", help="exit 1 if a site is left, 2 if nothing was recorded")
+    parser.set_defaults(act=report)
+
+
+def report(options: argparse.Namespace) -> int:
+    from cudaguard.report import command  # here, so that the other commands do not pay for it
+
+    return command.run(options)

@@ -1,0 +1,61 @@
+"use strict";
+
+const theme = document.getElementById("theme");
+theme.hidden = false;
+theme.addEventListener("click", () => {
+  const root = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.style.colorScheme = (root.style.colorScheme || system) === "dark" ? "light" : "dark";
+});
+
+function addFilters(filters, sites) {
+  const search = filters.querySelector("input");
+  const buttons = [...filters.querySelectorAll("button")];
+  const texts = sites.map((site) => site.textContent.toLowerCase());
+  const kinds = new Set();
+
+  function apply() {
+    const words = search.value.toLowerCase().split(/\s+/);
+    sites.forEach((site, index) => {
+      const ofKind = kinds.size === 0 || kinds.has(site.dataset.kind);
+      site.hidden = !ofKind || !words.every((word) => texts[index].includes(word));
+    });
+    const shown = sites.filter((site) => !site.hidden).length;
+    filters.querySelector("output").value =
+      shown < sites.length ? `${shown} of ${sites.length} sites` : "";
+  }
+
+  search.addEventListener("input", apply);
+  for (const button of buttons) {
+    button.addEventListener("click", () => {
+      if (!kinds.delete(button.dataset.kind)) kinds.add(button.dataset.kind);
+      button.setAttribute("aria-pressed", kinds.has(button.dataset.kind));
+      apply();
+    });
+  }
+  filters.hidden = false;
+}
+
+function addReadings(labels) {
+  const reading = document.getElementById("reading");
+  document.addEventListener("pointermove", (event) => {
+    const chart = event.target.closest?.("svg.ranks");
+    reading.hidden = !chart;
+    if (!chart) return;
+    const box = chart.getBoundingClientRect();
+    const across = Math.floor(((event.clientX - box.left) / box.width) * labels.length);
+    const column = Math.max(0, Math.min(across, labels.length - 1));
+    const value = chart.dataset.readings.split("|")[column];
+    const shared = value && labels[column].startsWith("ranks") ? "up to " : "";
+    reading.textContent = `${labels[column]}: ${shared}${value || "not hit"}`;
+    const rightmost = document.documentElement.clientWidth - reading.offsetWidth - 8;
+    reading.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
+    reading.style.top = `${event.clientY - 36}px`;
+  });
+}
+
+const list = document.getElementById("sites");
+if (list) {
+  addFilters(document.getElementById("filters"), [...list.querySelectorAll(".site")]);
+  addReadings(list.dataset.columns.split("|"));
+}

@@ -1,0 +1,116 @@
+"""Processes and their running totals, put together from the pieces that the files hold."""
+
+import enum
+import itertools
+import struct
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+# Packed, because a large job has a million of them; packing also checks the types.
+# The fields are count, bytes, wait_seconds, estimated, and whether a `count` line gave them.
+TALLY = struct.Struct("=QQd??")
+TOTAL_NAMES = ("launches", "allocations", "syncs", "transfers", "violations", "dropped")
+TOTALS = struct.Struct(f"={len(TOTAL_NAMES)}Q")
+
+# Exit handlers can still make findings after the `end` line.
+SECONDS_TO_EXIT = 60
+
+
+class Fate(enum.Enum):
+    ENDED = enum.auto()
+    NEVER_ENDED = enum.auto()
+    REPLACED = enum.auto()
+    """Its pid wrote another `start` under the same parent, as after exec."""
+
+
+@dataclass(slots=True)
+class Counts:
+    """The last running totals within a span of time."""
+
+    tallies: dict[str, bytes] = field(default_factory=dict)
+    totals: bytes | None = None
+
+    def absorb(self, other: "Counts", other_is_later: bool) -> None:
+        for identifier, tally in other.tallies.items():
+            own = self.tallies.get(identifier)
+            # A `count` line beats a finding's single call, whichever came first.
+            if own is None or (tally[-1], other_is_later) > (own[-1], False):
+                self.tallies[identifier] = tally
+        if other.totals and (other_is_later or not self.totals):
+            self.totals = other.totals
+
+
+@dataclass(slots=True)
+class Process:
+    host: str
+    pid: int
+    log: str
+    first_time: float
+    last_time: float
+    has_start: bool = False
+    ppid: int | None = None
+    rank: int | None = None
+    program: str | None = None
+    fate: Fate = Fate.NEVER_ENDED
+    before: Counts = field(default_factory=Counts)
+    """Up to the time that `--since` names."""
+    after: Counts = field(default_factory=Counts)
+
+    def absorb(self, piece: "Process") -> None:
+        is_later = piece.last_time >= self.last_time
+        self.before.absorb(piece.before, is_later)
+        self.after.absorb(piece.after, is_later)
+        self.last_time = max(self.last_time, piece.last_time)
+        if piece.fate is Fate.ENDED:
+            self.fate = Fate.ENDED
+
+    def growth(self) -> Iterator[tuple[str, int, int, float, bool]]:
+        """The id, calls, bytes, wait and `estimated` of each site that was hit in the window."""
+        before = self.before.tallies
+        for identifier, tally in self.after.tallies.items():
+            count, size, wait, estimated, counted = TALLY.unpack(tally)
+            if counted and identifier in before:
+                old_count, old_size, old_wait, _, _ = TALLY.unpack(before[identifier])
+                count, size, wait = count - old_count, size - old_size, wait - old_wait
+            if count > 0:
+                yield identifier, count, max(size, 0), max(wait, 0.0), estimated
+
+    def totals(self) -> dict[str, int]:
+        zeros = bytes(TOTALS.size)
+        old, new = (TOTALS.unpack(counts.totals or zeros) for counts in (self.before, self.after))
+        return {name: max(b - a, 0) for name, a, b in zip(TOTAL_NAMES, old, new, strict=True)}
+
+
+def _owner(piece: Process, earlier: list[Process]) -> Process | None:
+    """Which of the processes that had its pid a piece belongs to, if any."""
+    if not earlier:
+        return None
+    latest = earlier[-1]
+    if piece.has_start:
+        is_copy = all(
+            getattr(piece, name) == getattr(latest, name)
+            for name in ("first_time", "ppid", "rank", "program")
+        )
+        return latest if is_copy else None
+    if piece.fate is not Fate.ENDED and piece.first_time <= latest.last_time + SECONDS_TO_EXIT:
+        return latest
+    if piece.last_time == latest.last_time:
+        return latest
+    return next((process for process in reversed(earlier) if process.fate is not Fate.ENDED), None)
+
+
+def join(pieces: Iterable[Process]) -> Iterator[Process]:
+    """Joins what rotation has split, and counts a copy of a log once."""
+    ordered = sorted(pieces, key=lambda p: (p.host, p.pid, p.first_time, not p.has_start))
+    for _, same_pid in itertools.groupby(ordered, lambda piece: (piece.host, piece.pid)):
+        processes: list[Process] = []
+        for piece in same_pid:
+            if owner := _owner(piece, processes):
+                owner.absorb(piece)
+            else:
+                processes.append(piece)
+        for old, new in itertools.pairwise(processes):
+            alike = (old.log, old.ppid, old.rank) == (new.log, new.ppid, new.rank)
+            if alike and new.has_start and old.fate is Fate.NEVER_ENDED:
+                old.fate = Fate.REPLACED
+        yield from processes

@@ -1,0 +1,146 @@
+"""What the text and the page both say. Names are as the log has them, so escape the result."""
+
+import dataclasses
+
+from cudaguard.report import words
+from cudaguard.report.merging import Report
+from cudaguard.report.processes import Fate, Process
+from cudaguard.report.records import LONGEST_LINE
+from cudaguard.report.sites import UNKNOWN, Site
+from cudaguard.report.words import counted
+
+MOST_FILES_NAMED = 5
+SUBJECTS = {
+    "init": "CUDA initialisation",
+    "context": "context creation",
+    "device": "context on a device that is not allowed",
+    "memory": "allocation past the memory limit",
+    "prealloc": "preallocation",
+    "budget": "budget passed",
+    "fork": "CUDA used after a fork",
+    "late_visibility": "CUDA_VISIBLE_DEVICES changed too late",
+    UNKNOWN: "calls whose finding is missing from the logs",
+}
+
+
+def subject(site: Site) -> str:
+    finding = site.finding
+    parts: list[str | None] = [SUBJECTS.get(finding.kind, finding.kind)]
+    if finding.kind == "transfer":
+        intent = {True: "explicit", False: "implicit", None: None}[finding.explicit]
+        parts = [intent, (finding.direction or "").replace("_", "-"), "transfer"]
+    elif finding.kind == "sync":
+        parts = ["hidden" if finding.hidden else "explicit", "sync"]
+    elif finding.kind == "storm":
+        parts = [finding.work, "storm"]
+    return " ".join(filter(None, parts))
+
+
+def place(site: Site) -> str:
+    frame = site.finding.frame
+    if site.finding.kind == UNKNOWN:
+        return f"id {site.id}"
+    if frame.file is not None:
+        return str(dataclasses.replace(frame, file=site.package_file))
+    return str(dataclasses.replace(frame, module=site.package_file))
+
+
+def action(site: Site) -> str:
+    return site.finding.action.replace("_", " ")
+
+
+def cost(site: Site) -> str:
+    if not site.seconds:
+        return "-"
+    # One killed process's single estimated call does not make a measured cost an estimate.
+    is_estimate = site.estimated_seconds > site.seconds / 100
+    return ("~" if is_estimate else "") + words.duration(site.seconds)
+
+
+def amount(site: Site) -> str:
+    calls = ("about " if site.sampled else "") + counted(site.count, "call")
+    if site.finding.kind in ("memory", "prealloc") and site.count > 1:
+        return f"{calls}, {words.size(site.bytes // site.count)} on average"
+    return f"{calls}, {words.size(site.bytes)}" if site.bytes else calls
+
+
+def who(site: Site, most_runs: int) -> str:
+    ranks = site.by_rank.ranks
+    processes = counted(site.processes, "process", "processes")
+    if not ranks:
+        return processes
+    named = words.numbered("rank", ranks, most_runs)
+    return named if len(ranks) == site.processes else f"{named} ({processes})"
+
+
+def crowding(site: Site, report: Report) -> str | None:
+    if report.comparison is None or site.id not in report.comparison.crowded:
+        return None
+    then, now = report.comparison.crowded[site.id]
+    return f"its function has {now} such sites and had {then}; this one looks new"
+
+
+def headline(report: Report) -> str:
+    noun = "new site" if report.comparison else "site"
+    if not report.processes:
+        return "No process was recorded"
+    return counted(len(report.sites), noun) if report.sites else f"No {noun}s"
+
+
+def extent(report: Report) -> str:
+    text = counted(report.files, "log")
+    if report.processes:
+        processes = counted(len(report.processes), "process", "processes")
+        text = f"{processes} on {counted(len(report.hosts()), 'host')}, from {text}"
+    return text if report.since is None else f"{text}, since {words.moment(report.since)}"
+
+
+def standing(report: Report) -> str | None:
+    if (comparison := report.comparison) is None:
+        return None
+    return f"Against the baseline: {comparison.known:,} known, {len(comparison.gone):,} gone."
+
+
+def process_name(process: Process) -> str:
+    rank = "" if process.rank is None else f"rank {process.rank}, "
+    program = f" ({process.program.rpartition('/')[2]})" if process.program else ""
+    seen = words.moment(process.last_time)
+    return f"{rank}pid {process.pid} on {process.host}{program}, last seen {seen}"
+
+
+def unfinished(report: Report) -> list[tuple[str, list[Process]]]:
+    """A sentence for each way of having no `end` line, and the processes that it is about."""
+    found = []
+    for fate, what in [
+        (Fate.NEVER_ENDED, "never ended (killed, crashed or still running)"),
+        (Fate.REPLACED, "called exec, or restarted under the same pid"),
+    ]:
+        if processes := report.with_fate(fate):
+            ranks = sorted({process.rank for process in processes if process.rank is not None})
+            which = f": {words.numbered('rank', ranks, 50)}" if ranks else ""
+            found.append(
+                (f"{counted(len(processes), 'process', 'processes')} {what}{which}", processes)
+            )
+    return found
+
+
+def omissions(report: Report) -> list[str]:
+    """What the report may lack."""
+    damage, notes = report.damage, []
+    if damage.lines:
+        files = [path for path, _ in damage.lines.most_common()]
+        lines = counted(damage.lines.total(), "damaged line")
+        notes.append(f"Skipped {lines}, in {words.some(files, MOST_FILES_NAMED)}")
+    if damage.too_long:
+        notes.append(f"Longer than {words.size(LONGEST_LINE)}: {counted(damage.too_long, 'line')}")
+    for paths, what in [
+        (damage.broken_archives, "Read only in part, as the gzip data is cut off or corrupt"),
+        (damage.not_logs, "Not a log (one JSON object a line, plain or gzipped)"),
+    ]:
+        if paths:
+            notes.append(f"{what}: {words.some(paths, MOST_FILES_NAMED)}")
+    if dropped := report.totals["dropped"]:
+        notes.append(
+            f"Not shown: {counted(dropped, 'call')} at sites that found no room in a process"
+        )
+    return notes

@@ -1,0 +1,132 @@
+"""A site: one kind of call at one place, over all the processes that made it."""
+
+import functools
+from array import array
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from cudaguard._findings import Frame
+from cudaguard.report.records import Record
+
+T = TypeVar("T")
+
+# In the order of the library's own enumerations, on which ids depend.
+KINDS = (
+    *("init", "context", "device", "memory", "prealloc", "transfer"),
+    *("sync", "storm", "budget", "fork", "late_visibility"),
+)
+DIRECTIONS = ("host_to_device", "device_to_device", "device_to_host")
+
+UNKNOWN = "unknown"
+"""The kind of a site whose counts were read, but not its finding."""
+STRICTNESS = {"logged": 0, "deferred": 1, "would_refuse": 2, "refused": 3}
+
+
+def optional(record: Record, name: str, expected: type[T]) -> T | None:
+    value = record.get(name)
+    return value if type(value) is expected else None
+
+
+_shared_frame = functools.lru_cache(maxsize=1 << 16)(Frame)
+
+
+def frame_of(record: Record) -> Frame:
+    function = optional(record, "function", str)
+    if "file" in record:
+        return _shared_frame(function, optional(record, "file", str), optional(record, "line", int))
+    offset = optional(record, "offset", int) or 0
+    return _shared_frame(function, None, None, optional(record, "module", str), offset)
+
+
+def _frames(record: Record, name: str) -> tuple[Frame, ...]:
+    frames: list[Any] = optional(record, name, list) or []
+    return tuple(frame_of(frame) for frame in frames if type(frame) is dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """What one `finding` line says."""
+
+    kind: str = UNKNOWN
+    action: str = "logged"
+    frame: Frame = field(default_factory=Frame)
+    api: str | None = None
+    bytes: int = 0
+    reason: str | None = None
+    direction: str | None = None
+    explicit: bool | None = None
+    hidden: bool | None = None
+    work: str | None = None
+    python: tuple[Frame, ...] = ()
+    native: tuple[Frame, ...] = ()
+    imports: tuple[Frame, ...] = ()
+
+    @classmethod
+    def of(cls, record: Record) -> "Finding":
+        return cls(
+            kind=record["kind"],
+            action=record["action"],
+            frame=frame_of(record["site"]),
+            api=optional(record, "api", str),
+            bytes=optional(record, "bytes", int) or 0,
+            reason=optional(record, "reason", str),
+            direction=optional(record, "direction", str),
+            explicit=optional(record, "explicit", bool),
+            hidden=optional(record, "hidden", bool),
+            work=optional(record, "work", str),
+            python=_frames(record, "python"),
+            native=_frames(record, "native"),
+            imports=_frames(record, "imports"),
+        )
+
+
+@dataclass(slots=True)
+class ByRank:
+    """Columns with a row for each rank that hit a site, in rising order."""
+
+    ranks: "array[int]" = field(default_factory=lambda: array("I"))
+    counts: "array[float]" = field(default_factory=lambda: array("d"))
+    seconds: "array[float]" = field(default_factory=lambda: array("d"))
+
+    def add(self, rank: int, count: int, seconds: float) -> None:
+        if self.ranks and self.ranks[-1] == rank:
+            self.counts[-1] += count
+            self.seconds[-1] += seconds
+        else:
+            self.ranks.append(rank)
+            self.counts.append(count)
+            self.seconds.append(seconds)
+
+
+@dataclass(slots=True, eq=False)
+class Site:
+    id: str
+    finding: Finding = field(default_factory=Finding)
+    """The first one with the strictest action."""
+    actions: set[str] = field(default_factory=set)
+    devices: set[int] = field(default_factory=set)
+    package_file: str = ""
+    processes: int = 0
+    count: int = 0
+    bytes: int = 0
+    wait_seconds: float = 0.0
+    estimated_seconds: float = 0.0
+    """The cost in those processes that measured no wait."""
+    sampled: bool = False
+    by_rank: ByRank = field(default_factory=ByRank)
+
+    @property
+    def seconds(self) -> float:
+        return self.wait_seconds + self.estimated_seconds
+
+    @property
+    def is_violation(self) -> bool:
+        return self.finding.action in ("refused", "would_refuse")
+
+    def note(self, record: Record) -> None:
+        action = record["action"]
+        if not self.actions or STRICTNESS.get(action, 0) > STRICTNESS.get(self.finding.action, 0):
+            self.finding = Finding.of(record)
+        self.actions.add(action)
+        if type(device := record.get("device")) is int:
+            self.devices.add(device)

@@ -1,0 +1,56 @@
+"""Numbers and lists as people read them."""
+
+import itertools
+import sys
+import time
+from collections.abc import Iterable, Sequence
+
+from cudaguard.commands.parsing import printable
+
+
+def say(message: str) -> None:
+    print(f"cudaguard: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def _scaled(value: float, units: Sequence[tuple[str, float]]) -> str:
+    """About three digits, in the largest unit that leaves at least 1."""
+    name, unit = next((pair for pair in units if value >= pair[1] * 0.9995), units[-1])
+    value /= unit
+    return f"{value:,.0f} {name}" if value >= 99.95 else f"{round(value, 3):.3g} {name}"
+
+
+def duration(seconds: float) -> str:
+    return _scaled(seconds, [("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("us", 1e-6)])
+
+
+def size(number: int) -> str:
+    names = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
+    return _scaled(number, [(name, 1 << 10 * power) for power, name in enumerate(names)][::-1])
+
+
+def roughly(number: int) -> str:
+    units = [("trillion", 1e12), ("billion", 1e9), ("million", 1e6)]
+    return _scaled(number, units) if number >= 1e6 else f"{number:,}"
+
+
+def moment(unix_time: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S UTC", time.gmtime(unix_time))
+
+
+def some(items: Sequence[str], most: int) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def numbered(noun: str, rising: Iterable[int], most_runs: int = sys.maxsize) -> str:
+    """Such as `ranks 0-3, 7`."""
+    groups = itertools.groupby(enumerate(rising), lambda pair: pair[1] - pair[0])
+    runs = [[number for _, number in group] for _, group in groups]
+    shown = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:most_runs]]
+    left_out = sum(map(len, runs[most_runs:]))
+    more = f" and {left_out:,} more" if left_out else ""
+    return f"{noun}{'' if sum(map(len, runs)) == 1 else 's'} {', '.join(shown)}{more}"
