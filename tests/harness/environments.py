@@ -14,6 +14,7 @@ from harness.cache import ROOT, cached
 
 PYTEST = "pytest==9.2.0"
 TOOLS = (
+    "hypothesis==6.177.3",
     "meson==1.13.1",
     "mypy==2.5.0",
     "ninja==1.13.2",

@@ -1,0 +1,113 @@
+"""The HTML report, in a real browser."""
+
+import pytest
+from python.report_browser import browser
+from python.report_logs import Writer, job
+
+pytestmark = pytest.mark.installs
+
+BACKGROUND = "getComputedStyle(document.body).backgroundColor.match(/\\d+/g).map(Number)"
+
+
+@pytest.fixture(scope="module")
+def tab(tmp_path_factory):
+    with browser(tmp_path_factory.mktemp("browser")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def show(tab, cudaguard, tmp_path):
+    """Opens the report on the file `log`. It may load nothing else, and cause no error."""
+    page = tmp_path / "report.html"
+
+    def open_page(writers=None, **options):
+        if writers is not None:
+            (tmp_path / "log").write_text("".join(map(str, writers)))
+        page.write_text(cudaguard("report", "--format=html", "log").out)
+        tab.open(page, **options)
+        return page
+
+    yield open_page
+    assert tab.complaints() == []
+    assert {sent["request"]["url"] for sent in tab.seen("Network.requestWillBeSent")} == {
+        page.as_uri()
+    }
+
+
+def test_sites_have_bars_by_cost_and_stacks_that_unfold(script, show, tab):
+    program = script("""
+        def fetch(): cu.cuMemcpyDtoH_v2(host(), there, 4)
+        def upload(): cu.cuMemcpyHtoD_v2(there, host(), 4)
+        def epoch():
+            for _ in range(10):
+                upload(), fetch(), fetch(), fetch(), fetch()
+        start()
+        there = allocate(4)
+        epoch()
+    """)
+    for rank in (0, 1):
+        program.guarded(GUARD_TRANSFER="log", GUARD_LOG="log", RANK=rank)
+    show()
+    assert tab.each(".site code") == ["main.py:2 in fetch", "main.py:3 in upload"]
+    first, second = tab.each(".cost i", "e.getBoundingClientRect().width")
+    assert first == pytest.approx(4 * second, abs=2)
+    assert first > 100
+    assert tab.each(".who small") == ["ranks 0-1"] * 2
+
+    assert tab.each(".stack li") == []
+    tab.click(".site summary")
+    assert [line.split()[-1] for line in tab.each(".stack li")] == ["fetch", "epoch", "<module>"]
+    tab.click(".stack:not([open]) summary")
+    assert any("libffi" in line for line in tab.each(".stack li"))
+
+
+def test_one_rank_in_a_thousand_stands_out(show, tab):
+    page = show(job(1000, straggler=417, killed=733))
+    assert page.stat().st_size < 100_000
+    assert "never ended (killed, crashed or still running): rank 733" in tab.each(".alarm")[0]
+    assert tab.each("#by-rank small")[0].startswith("Most: rank 417,")
+    assert tab.each("#by-rank .marks", "e.getBBox().x") == [733 // 8]
+    tab.point_at(".site .ranks", across=0.420)
+    assert tab.each("#reading") == ["ranks 416-423: up to 2.16 min"]
+    tab.click(".site summary")
+    assert tab.each(".site .rows span")[:3] == ["rank 417", "", "2.16 min"]
+
+
+@pytest.mark.parametrize("width", [400, 1280])
+def test_nothing_is_wider_than_the_window(show, tab, width):
+    show([*job(1000, straggler=1, killed=2), Writer().finding("long" * 200)], width=width)
+    tab.evaluate("document.querySelectorAll('details').forEach(e => e.open = true)")
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_sites_can_be_filtered_by_kind_and_by_text(show, tab):
+    show(job(4, straggler=1, killed=2))
+    tab.click("button[data-kind=sync]")
+    assert tab.each(".site", "e.dataset.kind") == ["sync", "sync"]
+    tab.click("input")
+    tab.call("Input.insertText", text="METRICS")
+    assert tab.each(".site code") == ["trainer/metrics.py:31 in flush"]
+    assert tab.each("output") == ["1 of 7 sites"]
+    tab.point_at(".site:not([hidden]) .ranks", across=0.3)
+    assert tab.each("#reading") == ["rank 1: not hit"]
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_it_follows_the_systems_theme_until_told_otherwise(show, tab, scheme):
+    show([Writer().end()], scheme=scheme)
+    assert tab.each("h1") == ["No sites"]
+    assert (min(tab.evaluate(BACKGROUND)) > 200) == (scheme == "light")
+    tab.click("#theme")
+    assert (min(tab.evaluate(BACKGROUND)) > 200) == (scheme == "dark")
+
+
+def test_names_stay_text(show, tab):
+    name = "\"'><img src=x onerror=alert(1)><script>alert(2)<!-- &amp;"
+    site = {"file": name, "line": 1, "function": name}
+    fields = dict.fromkeys(("action", "api", "reason", "direction", "work"), name)
+    log = Writer(host=name)
+    for kind in ("transfer", "storm", name):
+        log.finding(name + kind, kind, site=site, native=[{"module": name}], **fields)
+    show([log.count(name, 1)])
+    assert tab.each(".site code").count(f"{name}:1 in {name}") == 3
+    assert tab.evaluate("document.querySelectorAll('img, script').length") == 1
