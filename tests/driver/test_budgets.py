@@ -7,8 +7,8 @@ WORK = """
         context, kernel, kept = start(), load_kernel(), allocate(MiB)
         def work():
             ok(cu.cuCtxSetCurrent(context))
-            address = allocate(2 * MiB)  # allocations memory
-            ok(launch(kernel)), ok(launch(kernel))  # launches
+            ok(cu.cuMemAlloc_v2(byref(address := c_uint64()), 2 * MiB))  # allocations memory
+            for _ in range(2): ok(cu.cuLaunchKernel(kernel, *[1] * 6, 0, *[None] * 3))  # launches
             ok(cu.cuMemcpyHtoD_v2(address, host(), 4))  # transfers
             ok(cu.cuMemFree_v2(address))  # syncs
 """

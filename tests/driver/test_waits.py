@@ -4,7 +4,8 @@ import pytest
 
 PREPARE = """
         start()
-        address, other, memory, stream = allocate(64), allocate(64), host(), ask(cu.cuStreamCreate, 1)
+        address, other, memory = allocate(64), allocate(64), host()
+        stream = ask(cu.cuStreamCreate, 1)
         pinned, event = ask(cu.cuMemAllocHost_v2, 64), ask(cu.cuEventCreate, 0)
 """
 CALLS = {

@@ -72,7 +72,7 @@ RANKS = """
         address = allocate(4)
         for _ in range(10): cu.cuMemcpyDtoH_v2(host(), address, 4)  # all
         if rank % 2: cu.cuMemcpyHtoD_v2(address, host(), 4)  # odd
-        import atexit, glob
+        import glob
         logs = lambda: [open(path).read() for path in glob.glob("logs/*")]
         def wait_for(text, times):
             while sum(text in log for log in logs()) < times: time.sleep(0.02)
@@ -113,4 +113,8 @@ def test_one_report_merges_four_ranks_and_names_the_one_that_was_killed(
     assert job.guarded(**settings, status=None).status != 0
 
     report = json.loads(cudaguard("report", "logs", "--format=json").out)
-    print(report)
+    assert [process["rank"] for process in report["never_ended"]] == [3]
+    assert {site["site"]["line"]: (site["ranks"], site["count"]) for site in report["sites"]} == {
+        job.line("# all"): ([0, 1, 2, 3], 40),
+        job.line("# odd"): ([1, 3], 2),
+    }

@@ -34,7 +34,7 @@ def test_the_slow_version_is_a_storm_at_its_loop_and_passes_its_budget(jacobian)
 
 MODELS = {
     "sequential": "nn.Sequential(*(layer() for _ in range(24) for layer in (Scale, nn.GELU)))",
-    "residual": "nn.Sequential(*(Block(Scale(), nn.LayerNorm(8), nn.Dropout()) for _ in range(12)))",
+    "residual": "nn.Sequential(*(Block(Scale(), nn.LayerNorm(8), nn.ReLU()) for _ in range(12)))",
     "nested": "Block(*(Block(*(Block(Scale(), nn.Tanh()) for _ in range(4))) for _ in range(6)))",
 }
 
