@@ -21,7 +21,7 @@ struct Frame {
 
 // Innermost first.
 struct Stack {
-  std::vector<Frame> python;
+  std::vector<Frame> python;  // or Julia's, which have files and lines too
   std::vector<Frame> native;
   bool python_is_unreadable = false;  // an interpreter is loaded whose frames are missing here
 };

@@ -2,6 +2,7 @@ policies = static_library(
   'policies',
   'allowance.cpp',
   'devices.cpp',
+  'glob.cpp',
   'hints.cpp',
   'judge.cpp',
   'origin.cpp',

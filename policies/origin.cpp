@@ -74,6 +74,7 @@ Origin find_origin(const Stack& stack) {
   }
   origin.needs_landmark = entry != nullptr && !entry->is_python() && !framework->bindings.empty();
   origin.is_unclassified =
+      framework->copies == Copies::unclassified ||
       (stack.python_is_unreadable && framework->copies != Copies::internal) ||
       (origin.needs_landmark && !listed(framework->bindings, entry->package_path));
   origin.is_background = stack.python.empty() && author_of(find_site(stack)) != Author::program;

@@ -15,6 +15,11 @@ bool in_python_library(std::string_view path) {
   return path.starts_with("<frozen ") || has(path, "/lib/python3.") || has(path, "/lib64/python3.");
 }
 
+// Julia's own files have no folder, or one within its installation.
+bool in_julia_library(std::string_view path) {
+  return path.ends_with(".jl") && (!path.starts_with('/') || has(path, "/stdlib/v1."));
+}
+
 bool is_cuda(const Frame& frame) {
   return listed("libcuda.so*", base_name(frame.path)) || is_runtime(frame);
 }
@@ -22,7 +27,7 @@ bool is_cuda(const Frame& frame) {
 bool is_platform(const Frame& frame) {
   constexpr std::string_view libraries =
       "libc.so* libc-2* ld-linux* ld-2* libpthread* libdl.so* libdl-2* libstdc++* libc++* "
-      "libgcc_s* libffi* libasan* libtsan* libguard.so*";
+      "libgcc_s* libffi* libasan* libtsan* libguard.so* libjulia*";
   return listed(libraries, base_name(frame.path)) || is_interpreter(frame) ||
          listed("std::* __gnu_cxx::* guard::* _start", frame.function) || frame.path.empty();
 }
@@ -53,7 +58,8 @@ bool is_runtime(const Frame& frame) {
 Author author_of(const Frame& frame) {
   if (!frame.is_python() && is_cuda(frame)) return Author::cuda;
   if (framework_of(frame) != nullptr) return Author::framework;
-  if (in_python_library(frame.path) || frame.package_path.starts_with("cudaguard/")) {
+  if (in_python_library(frame.path) || in_julia_library(frame.path) ||
+      frame.package_path.starts_with("cudaguard/")) {
     return Author::platform;
   }
   return !frame.is_python() && is_platform(frame) ? Author::platform : Author::program;

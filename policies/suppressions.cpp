@@ -1,7 +1,5 @@
 #include "policies/suppressions.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 
 #include "policies/site.hpp"
@@ -12,6 +10,8 @@ namespace guard {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
+constexpr size_t longest_rule = 4096;
+constexpr size_t most_errors = 10;
 
 // A `#` inside a word is part of it, as in `{lambda()#1}`.
 std::string_view without_comment(std::string_view line) {
@@ -26,13 +26,8 @@ bool holds_line_number(std::string_view pattern) {
          });
 }
 
-bool matches(const std::string& pattern, const Frame& frame) {
-  const std::string text = frame.path + ":" + frame.function;
-  for (size_t start = 0; start < std::max<size_t>(frame.path.size(), 1); ++start) {
-    const bool boundary = start == 0 || text[start] == '/' || text[start - 1] == '/';
-    if (boundary && fnmatch(pattern.c_str(), &text[start], 0) == 0) return true;
-  }
-  return false;
+bool matches(const Glob& pattern, const Frame& frame) {
+  return pattern.matches(frame.path + ":" + frame.function, frame.path.size());
 }
 
 }  // namespace
@@ -42,45 +37,45 @@ std::vector<std::string> Suppressions::read(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
 
   std::vector<std::string> errors;
-  for (int number = 1; !text.empty(); ++number) {
+  for (int number = 1; !text.empty() && errors.size() < most_errors; ++number) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
     const std::string line(without_comment(trim(text.substr(0, end))));
     text.remove_prefix(std::min(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
     if (line.empty()) continue;
     if (const auto error = add_rule(line)) {
-      errors.push_back("line " + std::to_string(number) + " (" + line + "): " + *error);
+      errors.push_back("line " + std::to_string(number) + " (" + line.substr(0, 200) +
+                       "): " + *error);
     }
   }
   return errors;
 }
 
 std::optional<std::string> Suppressions::add_rule(std::string_view line) {
+  if (line.size() > longest_rule) return "it is longer than 4096 bytes; shorten it with *";
   const size_t colon = line.find(':');
   if (colon == npos) return "it has no kind; write kind:pattern, such as transfer:train.py:step";
 
-  Rule rule{.kinds = KindSet::all(), .under = false, .pattern = {}};
+  KindSet kinds = KindSet::all();
   if (const std::string_view kind = trim(line.substr(0, colon)); kind != "*") {
     size_t position = 0;
     if (const Outcome mistake = read_word(kind, kind_words, position)) {
       return "its kind is unknown; " + mistake->fix;
     }
-    rule.kinds = KindSet::only(static_cast<Kind>(position));
+    kinds = KindSet::only(static_cast<Kind>(position));
   }
 
   std::string_view pattern = trim(line.substr(colon + 1));
   const size_t first_word = std::min(pattern.find_first_of(" \t"), pattern.size());
-  rule.under = fold(pattern.substr(0, first_word)) == "under";
-  pattern = unwrap(pattern.substr(rule.under ? first_word : 0));
+  const bool under = fold(pattern.substr(0, first_word)) == "under";
+  pattern = unwrap(pattern.substr(under ? first_word : 0));
   if (pattern.starts_with("./")) pattern.remove_prefix(2);
   if (pattern.empty()) return "it has no pattern; write one, such as train.py:step";
   if (holds_line_number(pattern)) return "rules hold no line numbers; write file:function";
 
-  rule.pattern = pattern;
-  rules_.push_back(rule);
+  rules_.push_back({kinds, under, Glob(pattern)});
   // A file alone stands for every function in it.
   if (pattern.find(':') == npos && !pattern.ends_with('*')) {
-    rule.pattern += ":*";
-    rules_.push_back(rule);
+    rules_.push_back({kinds, under, Glob(std::string(pattern) + ":*")});
   }
   return std::nullopt;
 }

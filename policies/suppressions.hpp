@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "policies/frames.hpp"
+#include "policies/glob.hpp"
 #include "policies/operation.hpp"
 
 namespace guard {
@@ -36,7 +37,7 @@ class Suppressions {
   struct Rule {
     KindSet kinds;
     bool under = false;
-    std::string pattern;
+    Glob pattern;
   };
 
   std::optional<std::string> add_rule(std::string_view line);

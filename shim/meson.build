@@ -19,6 +19,7 @@ shim_parts = static_library(
   files(
     'host/environment.cpp',
     'host/files.cpp',
+    'host/fork_gate.cpp',
     'host/modules.cpp',
     'real/arrays.cpp',
     'real/driver.cpp',
@@ -37,6 +38,7 @@ shim_parts = static_library(
     'report/text.cpp',
     'report/wording.cpp',
     'stack/interpreter.cpp',
+    'stack/julia.cpp',
     'stack/packages.cpp',
     'stack/python.cpp',
     'stack/symbols.cpp',

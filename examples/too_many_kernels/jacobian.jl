@@ -8,17 +8,17 @@ const source = ".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry d
 
 ok(result) = result == 0 || error("CUDA error $result")
 
-launch(kernel, width) = ok(@ccall cuda.cuLaunchKernel(
-    kernel::Handle, width::Cuint, 1::Cuint, 1::Cuint, width::Cuint, 1::Cuint, 1::Cuint, 0::Cuint,
-    C_NULL::Handle, C_NULL::Handle, C_NULL::Handle)::Cint)
-
 function slow_jacobian(derive)
     for entry in 1:SIZE^2
-        launch(derive, 1)
+        ok(@ccall cuda.cuLaunchKernel(derive::Handle, 1::Cuint, 1::Cuint, 1::Cuint,
+            1::Cuint, 1::Cuint, 1::Cuint, 0::Cuint, C_NULL::Handle, C_NULL::Handle, C_NULL::Handle)::Cint)
     end
 end
 
-fast_jacobian(derive) = launch(derive, SIZE)
+function fast_jacobian(derive)
+    ok(@ccall cuda.cuLaunchKernel(derive::Handle, SIZE::Cuint, 1::Cuint, 1::Cuint,
+        SIZE::Cuint, 1::Cuint, 1::Cuint, 0::Cuint, C_NULL::Handle, C_NULL::Handle, C_NULL::Handle)::Cint)
+end
 
 context, code, derive = Ref{Handle}(), Ref{Handle}(), Ref{Handle}()
 ok(@ccall cuda.cuInit(0::Cuint)::Cint)

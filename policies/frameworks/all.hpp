@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "policies/frameworks/cuda_jl.hpp"
 #include "policies/frameworks/cuda_python.hpp"
 #include "policies/frameworks/cupy.hpp"
 #include "policies/frameworks/jax.hpp"
@@ -16,10 +17,10 @@
 namespace guard::frameworks {
 
 // A frame belongs to the first that claims it: PyTorch's package may hold NVIDIA's libraries.
-inline constexpr std::array all = {&nvidia_libraries, &cuda_python, &numba, &pytorch, &cupy, &jax,
-                                   &pytorch_xla,      &tensorflow,  &rmm,   &numpy};
+inline constexpr std::array all = {&nvidia_libraries, &cuda_python, &numba, &pytorch, &cupy,   &jax,
+                                   &pytorch_xla,      &tensorflow,  &rmm,   &numpy,   &cuda_jl};
 
 // Stands for whichever framework is behind Python frames that cannot be read.
-inline constexpr Framework unknown{.name = "this Python", .copies = Copies::classified};
+inline constexpr Framework unknown{.name = "this Python", .copies = Copies::unclassified};
 
 }  // namespace guard::frameworks

@@ -9,6 +9,7 @@ namespace guard {
 enum class Copies : uint8_t {
   none,           // it only passes calls on, so its frames say nothing about a copy
   classified,     // `explicit_calls` tells explicit from implicit
+  unclassified,   // we cannot tell which is which, so none is refused
   fatal_to_fail,  // it aborts the process when a copy fails, so none is refused
   through_pjrt,   // the same at the driver, but it can be judged on its way through PJRT
   internal,       // part of an algorithm, apart from `explicit_calls`

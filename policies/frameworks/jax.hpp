@@ -11,6 +11,8 @@ inline constexpr Framework jax{
     .libraries = "xla_cuda_plugin* xla_extension* libxla* libjax_common* pjrt_c_api* libpjrt*",
     // As in its own guard, for which jnp.array is explicit because it calls device_put.
     .explicit_within = "device_put device_put_sharded device_put_replicated device_get",
+    .worker = "stream_executor::gpu::CudaExecutor::Init",
+    .worker_awaited_in = "make_c_api_client",
     .upload_fix = "upload it explicitly (jax.device_put()), once if it does not change",
     .download_fix = "fetch it explicitly (jax.device_get()), or keep the value on the device",
     .peer_fix = "move it explicitly (jax.device_put()), or keep both arrays on one device",

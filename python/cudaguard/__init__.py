@@ -1,4 +1,7 @@
-"""Scopes and findings for a program that runs under `cudaguard run`."""
+"""Scopes and findings for a program that runs under `cudaguard run`.
+
+PYTEST_DONT_REWRITE: a program may import this before it starts pytest.
+"""
 
 from cudaguard._budget import Usage, budget
 from cudaguard._findings import Finding, Frame, findings

@@ -63,9 +63,8 @@ void sample_for_storm(const Droplet& droplet) {
            .is_estimated = storm.period > 1});
   }
   // A test's outcome must not rest on luck.
-  if (settings().storm == Alarm::fail && settings().enforcing())
-    return void(watch::until_sample = 0);
-  watch::until_sample = static_cast<int>(sampler.next_gap(began_ns, monotonic_ns()));
+  const bool is_exact = settings().storm == Alarm::fail && settings().enforcing();
+  watch::until_sample = is_exact ? 0 : static_cast<int>(sampler.next_gap(began_ns, monotonic_ns()));
 }
 
 }  // namespace guard

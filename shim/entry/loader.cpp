@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "policies/words.hpp"
 #include "shim/entry/deep_binding.hpp"
 #include "shim/entry/hand_out.hpp"
 #include "shim/entry/linked.hpp"
@@ -12,6 +13,7 @@
 #include "shim/entry/start.hpp"
 #include "shim/entry/trampolines.hpp"
 #include "shim/entry/wrappers.hpp"
+#include "shim/host/thread_local.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/real/libraries.hpp"
 #include "shim/report/text.hpp"
@@ -23,6 +25,7 @@ namespace guard {
 namespace {
 
 Dlsym known_next_dlsym = nullptr;
+GUARD_THREAD_LOCAL unsigned lookups_seen = 0;
 
 GUARD_BARE Dlsym next_dlsym() {
   Dlsym next = __atomic_load_n(&known_next_dlsym, __ATOMIC_RELAXED);
@@ -62,6 +65,19 @@ Dlopen next_dlopen() {
   return reinterpret_cast<Dlopen>(next.load());
 }
 
+// An earlier preload's dlsym may go straight to glibc's. This wipes dlerror(), as dlopen will.
+void warn_if_lookups_pass_us_by() {
+  const auto first = find_module([](const Module& module) { return module.find("dlsym"); });
+  if (!first || first->contains(&unload_epoch)) return;
+  const Undisturbed undisturbed;
+  const unsigned before = lookups_seen;
+  reinterpret_cast<Dlsym>(first->find("dlsym"))(RTLD_DEFAULT, "cuGuardProbe");
+  dlerror();
+  if (lookups_seen != before) return;
+  warn(std::string(first->path()) + " answers dlsym without us, so most CUDA calls are not " +
+       "guarded; put libguard.so first in LD_PRELOAD");
+}
+
 void* open_deeply(const char* path, int flags) {
   const DeepBinding binding;
   void* handle = call_as(__builtin_return_address(0), next_dlopen(), path, flags);
@@ -70,6 +86,7 @@ void* open_deeply(const char* path, int flags) {
 }
 
 void* find_hooked(void* handle, const char* name) {
+  ++lookups_seen;
   void* address = look_up_for(__builtin_return_address(0), handle, name);
   if (address == nullptr) return nullptr;
   const Undisturbed undisturbed;
@@ -98,6 +115,8 @@ GUARD_BARE guard::Dlsym guard_choose_dlsym(void* /*handle*/, const char* name) {
 
 guard::Dlopen guard_choose_dlopen(const char* path, int flags) {
   using namespace guard;
+  const bool is_driver = path != nullptr && base_name(path).starts_with("libcuda.so");
+  if (is_driver && is_active() && has_a_policy()) warn_if_lookups_pass_us_by();
   const bool binds_deeply = path != nullptr && (flags & RTLD_DEEPBIND) != 0;
   return binds_deeply && is_active() ? open_deeply : next_dlopen();
 }

@@ -38,6 +38,7 @@ unsigned watched_by(const Settings& settings) {
 }
 
 void start_in_child() {
+  open_fork_gate_in_child();
   ++fork_depth;
   open_reporter = nullptr;
   reset_counters_in_child();
@@ -47,14 +48,20 @@ void start_in_child() {
   if (settings().mode != Mode::off) watch::in_process |= watch::first_call;
 }
 
+// Opened with dlopen, it stands behind glibc and intercepts nothing. Of two copies, the first
+// guards.
+bool is_in_charge() {
+  const auto first = find_module([](const Module& module) { return module.find("guard_active"); });
+  return next_definition("setenv") != nullptr && (!first || first->contains(&unload_epoch));
+}
+
 void load() {
   const Undisturbed undisturbed;
   auto* loaded = new Configuration;
   loaded->environment = variables_starting_with("GUARD_");
   loaded->reading = read_settings(loaded->environment);
   Settings& settings = loaded->reading.settings;
-  // Opened with dlopen, it stands behind glibc and intercepts nothing.
-  if (next_definition("setenv") == nullptr) settings.mode = Mode::off;
+  if (!is_in_charge()) settings.mode = Mode::off;
   if (!settings.log.empty() || !settings.suppressions.empty()) loaded->folder = working_folder();
 
   loaded->violations_file = find_variable("CUDAGUARD_VIOLATIONS").value_or("");
@@ -70,7 +77,7 @@ void load() {
   watch::smallest_transfer = settings.transfer_min_size;
   watch::in_process = watched_by(settings);
   note_standard_error();
-  pthread_atfork(nullptr, nullptr, start_in_child);
+  pthread_atfork(close_fork_gate, open_fork_gate, start_in_child);
   watch_for_exit();
 }
 

@@ -179,6 +179,7 @@ void* next_definition(std::string_view name) {
 
 LoadCounts load_counts() {
   LoadCounts counts;
+  const NoFork no_fork;
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* data) {
         *static_cast<LoadCounts*>(data) = {info->dlpi_adds, info->dlpi_subs};

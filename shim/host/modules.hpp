@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shim/host/fork_gate.hpp"
+
 namespace guard {
 
 // Goes up whenever a module is unloaded, so that whatever is remembered by address can be dropped.
@@ -63,6 +65,7 @@ std::optional<Module> find_module(Predicate wanted) {
     Predicate& wanted;
     std::optional<Module> found;
   } search{wanted, std::nullopt};
+  const NoFork no_fork;
   dl_iterate_phdr(
       [](dl_phdr_info* info, size_t, void* data) {
         auto& search = *static_cast<Search*>(data);

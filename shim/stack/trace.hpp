@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "policies/frames.hpp"
+#include "shim/stack/julia.hpp"
 #include "shim/stack/python.hpp"
 #include "shim/stack/symbols.hpp"
 #include "shim/stack/unwinder.hpp"
@@ -28,6 +29,7 @@ class Trace {
     if (!stack_) {
       stack_ = Stack{name_python_frames(borrowed_), name_native_frames(return_addresses_),
                      unreadable_python().has_value()};
+      if (stack_->python.empty()) stack_->python = name_julia_frames(return_addresses_);
     }
     return *stack_;
   }

@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "shim/host/modules.hpp"
+#include "shim/host/thread_local.hpp"
 #include "shim/host/undisturbed.hpp"
 
 namespace guard {
@@ -17,11 +18,18 @@ namespace {
 using Backtrace = int (*)(void**, int);
 std::atomic<Backtrace> libunwind_backtrace{nullptr};
 
+using AccessMemory = int (*)(void* space, uintptr_t address, uintptr_t* value, int write,
+                             void* data);
+
 // The start of libunwind's unw_accessors_t.
 struct Accessors {
   void* before[3];
-  int (*access_memory)(void* space, uintptr_t address, uintptr_t* value, int write, void* data);
+  AccessMemory access_memory;
 };
+
+// The program may use the same libunwind, for its exceptions even, and must get what it expects.
+AccessMemory its_own_access = nullptr;
+GUARD_THREAD_LOCAL bool is_unwinding = false;
 
 // The kernel reads the new mask before it rejects the unknown operation.
 bool readable(uintptr_t address) {
@@ -31,8 +39,10 @@ bool readable(uintptr_t address) {
 
 // libunwind's own version tests an address by writing it to a pipe. Once the program has closed
 // every descriptor, that would write into whichever file took the pipe's number.
-[[gnu::no_sanitize("address", "thread")]] int access_memory(void*, uintptr_t address,
-                                                            uintptr_t* value, int write, void*) {
+[[gnu::no_sanitize("address", "thread")]] int access_memory(void* space, uintptr_t address,
+                                                            uintptr_t* value, int write,
+                                                            void* data) {
+  if (!is_unwinding) return its_own_access(space, address, value, write, data);
   constexpr int invalid = -8;  // -UNW_EINVAL
   if (write != 0 || !readable(address)) return invalid;
   __builtin_memcpy(value, reinterpret_cast<const void*>(address), sizeof *value);
@@ -56,16 +66,21 @@ void load_unwinder() {
   const auto trace = reinterpret_cast<Backtrace>(find("unw_backtrace"));
   dlerror();
   if (accessors_of == nullptr || own_space == nullptr || trace == nullptr) return;
-  accessors_of(*own_space)->access_memory = access_memory;
+  AccessMemory& access = accessors_of(*own_space)->access_memory;
+  its_own_access = access;
+  __atomic_store_n(&access, &access_memory, __ATOMIC_RELEASE);
   libunwind_backtrace.store(trace, std::memory_order_release);
 }
 
 std::string_view unwinder_name() { return libunwind_backtrace.load() ? "libunwind" : "glibc"; }
 
 std::span<void*> unwind(std::span<void*> room) {
+  const NoFork no_fork;
   const Backtrace fast = libunwind_backtrace.load(std::memory_order_acquire);
+  is_unwinding = true;
   const int count =
       (fast != nullptr ? fast : backtrace)(room.data(), static_cast<int>(room.size()));
+  is_unwinding = false;
   return room.first(count > 0 ? count : 0);
 }
 

@@ -1,9 +1,11 @@
-// Calls through the preloaded guard, each beside the bare call. ratios.py runs this.
+// Calls through the preloaded guard, each beside the bare call. call_costs.py runs this.
 #include <benchmark/benchmark.h>
 #include <cuda.h>
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <malloc.h>
 
+#include <array>
 #include <mutex>
 #include <thread>
 #include <unordered_map>
@@ -41,15 +43,47 @@ Pointer by_lookup(Pointer /*type*/, const char* name) {
 }
 
 #define LINKED(function) [](auto... arguments) { return function(arguments...); }
-#define BY_EVERY_ROUTE(call, symbol, name)                                          \
-  BENCHMARK_CAPTURE(call, bare_linked, LINKED(bare_##symbol));                      \
-  BENCHMARK_CAPTURE(call, linked, LINKED(symbol));                                  \
-  BENCHMARK_CAPTURE(call, bare_pointer, by_dlsym(&bare_##symbol, "bare_" #symbol)); \
-  BENCHMARK_CAPTURE(call, dlsym, by_dlsym(&bare_##symbol, #symbol));                \
-  BENCHMARK_CAPTURE(call, lookup, by_lookup(&bare_##symbol, name))
+#define ALONE_AND_ON_ALL_CORES(...) BENCHMARK_CAPTURE(__VA_ARGS__)->Threads(1)->ThreadPerCpu()
+#define BY_EVERY_ROUTE(call, symbol, name)                                               \
+  ALONE_AND_ON_ALL_CORES(call, bare_linked, LINKED(bare_##symbol));                      \
+  ALONE_AND_ON_ALL_CORES(call, linked, LINKED(symbol));                                  \
+  ALONE_AND_ON_ALL_CORES(call, bare_pointer, by_dlsym(&bare_##symbol, "bare_" #symbol)); \
+  ALONE_AND_ON_ALL_CORES(call, dlsym, by_dlsym(&bare_##symbol, #symbol));                \
+  ALONE_AND_ON_ALL_CORES(call, lookup, by_lookup(&bare_##symbol, name))
 
 BY_EVERY_ROUTE(launch, cuLaunchKernel, "cuLaunchKernel");
 BY_EVERY_ROUTE(copy, cuMemcpyDtoHAsync_v2, "cuMemcpyDtoHAsync");
+
+// With the benchmark's own frames, the call is 20 deep.
+template <int depth, typename Action>
+[[gnu::noinline]] void deep(benchmark::State& state, Action action) {
+  if constexpr (depth > 1) {
+    deep<depth - 1>(state, action);
+  } else {
+    std::array<void*, 64> frames{};
+    state.counters["frames"] = backtrace(frames.data(), frames.size());
+    for ([[maybe_unused]] auto turn : state) action(frames);
+  }
+  benchmark::ClobberMemory();
+}
+
+void repeat(benchmark::State& state, bool is_logged) {
+  constexpr int depth = 12;
+  if (is_logged)
+    return deep<depth>(state, [](auto& room) { cuMemcpyDtoHAsync(&room, 512, 4, nullptr); });
+  deep<depth>(state, [](auto& frames) { backtrace(frames.data(), frames.size()); });
+}
+BENCHMARK_CAPTURE(repeat, logged, true);
+BENCHMARK_CAPTURE(repeat, backtrace, false);
+
+void look_up(benchmark::State& state, decltype(&dlsym) function) {
+  void* library = dlopen("libc.so.6", RTLD_NOW);
+  for ([[maybe_unused]] auto turn : state) benchmark::DoNotOptimize(function(library, "getpid"));
+}
+BENCHMARK_CAPTURE(look_up, guarded, dlsym);
+BENCHMARK_CAPTURE(look_up, bare,
+                  reinterpret_cast<decltype(&dlsym)>(dlsym(dlopen("libc.so.6", RTLD_NOW),
+                                                           "dlsym")));
 
 // What the guard's ledger is compared with.
 class SimpleLedger {

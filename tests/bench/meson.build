@@ -14,3 +14,7 @@ executable(
 )
 
 executable('member', '../driver/programs/member.c', dependencies: cuda_headers, link_with: simulator_driver)
+executable('launches', 'launches.c', dependencies: cuda_headers, link_with: simulator_driver)
+executable('sites', 'sites.cpp', dependencies: cuda_headers, link_with: idle_driver)
+executable('starts', 'starts.c')
+shared_library('empty', 'empty.c')

@@ -60,7 +60,7 @@ def test_only_the_device_that_is_used_gets_a_context(framework, name):
 
 @pytest.mark.devices(4)
 def test_cupy_computes_the_same_and_says_why_it_cannot_wait(framework):
-    source = "\nimport cupy\nwith cupy.cuda.Device(3): show(cupy.asarray([1]).tolist())"
+    source = "\nimport cupy\ncupy.cuda.Device(3).use(); show(cupy.asarray([1]).tolist())"
     run = framework("cupy", source).guarded(**BOTH)
     assert (run.value, "but the CUDA runtime" in run.err) == ([1], True)
     run.assert_contexts(3)
@@ -69,10 +69,12 @@ def test_cupy_computes_the_same_and_says_why_it_cannot_wait(framework):
 @pytest.mark.devices(4)
 def test_jax_needs_every_context_unless_it_is_shown_one_device(framework):
     uses = framework("jax", "\nimport jax\nshow(jax.device_put(1, jax.devices()[-1]).tolist())")
-    run = uses.guarded(**BOTH)
+    run = uses.guarded(**BOTH, log=True)
     assert run.value == 1
     assert run.calls is None or sum("created" in call for call in run.calls) == 4
-    uses.guarded(**BOTH, JAX_CUDA_VISIBLE_DEVICES=3).assert_contexts(3)
+    assert {found["site"].get("line") for found in run.findings("context")} == {3}
+    uses.guarded(**BOTH, CUDA_VISIBLE_DEVICES=3).assert_contexts(0)
+    uses.guarded(GUARD_DEVICES=3).assert_contexts(3)
 
 
 def test_the_example_fails_until_the_start_is_deferred(framework):

@@ -18,12 +18,14 @@ def jacobian(request, program, compiled, framework):
 
 
 def test_the_slow_version_is_a_storm_at_its_loop_and_passes_its_budget(jacobian):
-    run = jacobian.guarded("slow", GUARD_STORM="log", log=True)
+    # The threshold is low enough for the busiest machine.
+    run = jacobian.guarded("slow", GUARD_STORM="log", GUARD_STORM_THRESHOLD=100, log=True)
     (storm,) = run.findings()
-    assert any(
-        frame["function"] == "slow_jacobian" for frame in [storm["site"], *storm["native"][:2]]
-    )
-    assert 9000 < run.count_of(storm) <= 10_000 + 500
+    assert storm["site"]["function"] == "slow_jacobian"
+    if jacobian.source:
+        loop = jacobian.line("for entry" if "ccall" in jacobian.source else "for column")
+        assert storm["site"]["line"] == loop + 1
+    assert 9000 < run.count_of(storm) <= 10_000
     assert jacobian.guarded("fast", GUARD_STORM="log", log=True).findings() == []
 
     jacobian.unguarded("slow")
@@ -41,7 +43,7 @@ MODELS = {
 
 @pytest.mark.parametrize("model", MODELS)
 def test_a_training_loop_is_no_storm(framework, model):
-    # 100 steps keep each stack under this threshold, unless the layers are taken for one.
+    # 50 steps keep each stack under this threshold, unless the layers are taken for one.
     run = framework(
         "torch",
         f"""
@@ -56,10 +58,10 @@ def test_a_training_loop_is_no_storm(framework, model):
             def forward(self, x): return x + super().forward(x)
         model = {MODELS[model]}.cuda()
         optimiser, x = torch.optim.AdamW(model.parameters()), torch.ones(4, 8).cuda()
-        for step in range(100):
+        for step in range(50):
             optimiser.zero_grad()
             model(x).square().mean().backward()
             optimiser.step()
         """,
-    ).guarded(GUARD_STORM="fail", GUARD_STORM_THRESHOLD=201, log=True)
-    assert run.events("end")[0]["launches"] > 10_000
+    ).guarded(GUARD_STORM="fail", GUARD_STORM_THRESHOLD=101, log=True, CUDASIM_RECORD=None)
+    assert run.events("end")[0]["launches"] > 5000

@@ -51,6 +51,36 @@ def test_the_runtime_computes_the_same_under_deferral(runtime):
     assert runtime.guarded(GUARD_CONTEXT="defer").value == runtime.unguarded().value
 
 
+def test_a_deferred_choice_of_device_holds_for_a_library_with_a_static_runtime(with_runtime):
+    multiplies = with_runtime(SOURCE.with_name("beside_cublas.cu"), "shared", "-lcublas")
+    run = multiplies.guarded(GUARD_INIT="defer", GUARD_CONTEXT="defer")
+    assert run.value == multiplies.unguarded().value == [0, 25, True]
+    assert "deferred a context" in run.err
+
+
+def test_a_real_models_loop_has_only_its_own_hidden_transfers_and_no_storm(framework):
+    loop = framework(
+        "torch",
+        """
+        import torch
+        from torch import nn
+        layer = nn.TransformerEncoderLayer(128, 4, batch_first=True)
+        model = nn.Sequential(nn.Conv1d(16, 16, 1), nn.TransformerEncoder(layer, 12)).to("cuda")
+        optimiser = torch.optim.AdamW(model.parameters())
+        for (x,) in torch.utils.data.DataLoader([(torch.rand(16, 128),)] * 400, batch_size=2):
+            loss = model(x.to("cuda")).square().mean()
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            loss.item()  # hidden
+        """,
+    )
+    run = loop.guarded(GUARD_TRANSFER="log", GUARD_STORM="fail", log=True)
+    assert [(found["site"]["line"], run.count_of(found)) for found in run.findings()] == [
+        (loop.line("# hidden"), 200)
+    ]
+
+
 WORKLOADS = {
     "cupy": """
         import cupy as cp
@@ -78,5 +108,10 @@ def test_libraries_compilers_and_capture_work_under_each_policy(framework, name)
     work = framework(name, WORKLOADS[name])
     plain = work.unguarded().value
     assert work.guarded(GUARD_MODE="audit", GUARD_TRANSFER="log_explicit").value == plain
-    enforced = {"GUARD_CONTEXT": "defer", "GUARD_MEMORY_LIMIT": "4G", "GUARD_TRANSFER": "log"}
+    enforced = {
+        "GUARD_INIT": "defer",
+        "GUARD_CONTEXT": "defer",
+        "GUARD_MEMORY_LIMIT": "4G",
+        "GUARD_TRANSFER": "log",
+    }
     assert work.guarded(**enforced).value == plain

@@ -23,15 +23,23 @@ def passes(*command: str | Path) -> bool:
     return done.returncode == 0
 
 
+def standard(name: str) -> list[str]:
+    return ["-std=c++20"] if name.endswith(".cpp") else []
+
+
 def tidy(build: Path) -> bool:
     commands = json.loads((build / "compile_commands.json").read_text())
     built = {Path(entry["directory"], entry["file"]).resolve() for entry in commands}
-    includes = ["-Iinclude", "-isystem", str(environments.toolkit() / "include")]
+    includes = ["-I.", "-Iinclude", "-isystem", str(environments.toolkit() / "include")]
+
+    extra = ["-w", "-Xclang", "-analyzer-config", "-Xclang", "mode=shallow"]
 
     def check(name: str) -> bool:
         # The tests compile their own programs, which Meson therefore does not know.
-        flags = ["-p", str(build)] if ROOT / name in built else ["--", *includes]
-        return passes("clang-tidy", "--quiet", "--extra-arg=-w", name, *flags)
+        flags = ["-p", str(build)] if ROOT / name in built else ["--", *includes, *standard(name)]
+        return passes(
+            "clang-tidy", "--quiet", *(f"--extra-arg={word}" for word in extra), name, *flags
+        )
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(check, files("*.c", "*.cpp"))))

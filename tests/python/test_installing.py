@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pytest
 from harness import environments, lint
@@ -62,9 +63,38 @@ def check_frameworks(command, folder):
 
 def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path):
     uv = environments.tools() / "uv"
-    run(uv, "build", "--python", sys.executable, "--out-dir", tmp_path / "dist", repository)
-    (wheel,) = (tmp_path / "dist").glob("*.whl")
-    assert wheel.name.endswith("-py3-none-linux_x86_64.whl")
+    old = environments.from_conda_forge(
+        "glibc2.28", "gxx_impl_linux-64=13", "sysroot_linux-64=2.28"
+    )
+    compilers = {
+        name: old / f"bin/x86_64-conda-linux-gnu-{file}"
+        for name, file in [("CC", "gcc"), ("CXX", "g++")]
+    }
+    run(
+        uv,
+        "build",
+        "--python",
+        sys.executable,
+        "--out-dir",
+        tmp_path / "dist",
+        repository,
+        **compilers,
+    )
+    (built,) = (tmp_path / "dist").glob("*.whl")
+    assert built.name.endswith("-py3-none-linux_x86_64.whl")
+
+    tools = (
+        environments.from_pypi("auditwheel", ("auditwheel==6.4.2", "patchelf==0.17.2.4")) / "bin"
+    )
+    repair = ["repair", "--plat=manylinux_2_28_x86_64", "--only-plat", "-w", tmp_path / "portable"]
+    run(tools / "auditwheel", *repair, built, PATH=f"{tools}{os.pathsep}{os.environ['PATH']}")
+    (wheel,) = (tmp_path / "portable").glob("*manylinux_2_28_x86_64.whl")
+    contents = [
+        set(filter(lambda name: name[-1] != "/", ZipFile(file).namelist()))
+        for file in (built, wheel)
+    ]
+    assert contents[0] == contents[1], "it needs a library that is not glibc's"
+    assert "cudaguard/report/page.css" in contents[0]
     for version in ["3.10", "3.11", "3.12", "3.13", "3.14"]:
         command = install(environments.interpreter(version), wheel, tmp_path / f"my {version}")
         python = command.with_name("python")

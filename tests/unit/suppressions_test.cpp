@@ -1,6 +1,9 @@
 #include "policies/suppressions.hpp"
 
+#include <fnmatch.h>
 #include <gtest/gtest.h>
+
+#include <random>
 
 #include "tests/unit/stacks.hpp"
 
@@ -36,6 +39,28 @@ TEST(Suppressions, UnderMatchesEveryFrame) {
 
 TEST(Suppressions, AreReadAsPeopleSaveThem) {
   EXPECT_TRUE(lets_through("\xEF\xBB\xBF# known\r\n\r\n  Transfer : logger.py:flush \t# why\r\n"));
+}
+
+TEST(Glob, AgreesWithFnmatch) {
+  std::minstd_rand random(1);
+  const auto word = [&](const std::vector<std::string>& parts) {
+    std::string text;
+    for (size_t left = random() % 7; left > 0; --left) text += parts[random() % parts.size()];
+    return text;
+  };
+  for (int turn = 0; turn < 200'000; ++turn) {
+    const std::string pattern =
+        word({"a", "b", "*", "*", "?", "[a-b]", "[!a]", "[]*]", "\\*", "/"});
+    const std::string text = word({"a", "a", "b", "*", "]", "/"});
+    ASSERT_EQ(Glob(pattern).matches(text, 0), fnmatch(pattern.c_str(), text.c_str(), 0) == 0)
+        << pattern << " on " << text;
+  }
+  EXPECT_TRUE(Glob("operator[").matches("operator[", 0));
+}
+
+TEST(Suppressions, WhatIsTooLongOrNotUtf8NamesItsCause) {
+  EXPECT_NE(error_in("init:" + std::string(5000, 'a')).find("4096 bytes"), std::string::npos);
+  EXPECT_TRUE(error_in({"\xFF\xFEi\0n\0i\0t\0", 10}).ends_with("save it as UTF-8"));
 }
 
 TEST(Suppressions, ABadRuleNamesItsLineAndCause) {

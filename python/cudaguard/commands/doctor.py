@@ -11,7 +11,8 @@ from cudaguard.commands import installation, settings
 from cudaguard.commands.parsing import Commands, printable
 
 PROBE = Path(__file__).with_name("doctor_probe.py")
-OUT_OF_MEMORY, NO_DEVICE, NOT_PERMITTED = "2", "100", "800"
+OUT_OF_MEMORY, NOT_INITIALIZED, NO_DEVICE, NOT_PERMITTED = "2", "3", "100", "800"
+FAILED = "0, and exit status 1"
 
 
 @dataclass(frozen=True)
@@ -21,13 +22,16 @@ class Proof:
     probe: str
     guarded: str
     unguarded: str = "0"
+    devices: int = 1
 
 
 PROOFS = [
     Proof("GUARD_INIT=disallow", "refuses initialisation", "init", NOT_PERMITTED),
+    Proof("GUARD_INIT=defer", "leaves a forked child free to start", "fork", "0", NOT_INITIALIZED),
     Proof("GUARD_CPU_ONLY=1", "hides every device", "insist", NO_DEVICE),
     Proof("GUARD_CONTEXT=disallow", "refuses a context", "context", NOT_PERMITTED),
     Proof("GUARD_CONTEXT=defer", "creates no unused context", "context_exists", "0", "1"),
+    Proof("GUARD_DEVICES=1", "keeps a context off device 0", "context", NOT_PERMITTED, devices=2),
     Proof("GUARD_MEMORY_LIMIT=32M", "refuses 64 MiB", "allocate", OUT_OF_MEMORY),
     Proof("GUARD_MEMORY_LIMIT=32M", "holds for pools", "allocate_in_order", OUT_OF_MEMORY),
     Proof(
@@ -40,12 +44,15 @@ PROOFS = [
         "GUARD_PREALLOC_LIMIT=32M", "switches XLA to grow on demand", "xla_preallocates", "0", "1"
     ),
     Proof("GUARD_TRANSFER=disallow", "refuses a hidden copy", "download", NOT_PERMITTED),
+    Proof("GUARD_SYNC=fail", "fails on a hidden wait", "download", FAILED),
+    Proof("GUARD_STORM=fail GUARD_STORM_THRESHOLD=50", "fails on a flood", "flood", FAILED),
+    Proof("GUARD_BUDGET=transfers=100", "fails past it", "flood", FAILED),
 ]
 
 BYPASSES = [
     "a program that clears LD_PRELOAD for its children, as sudo, ssh and docker run do",
     "a setuid program",
-    "a library opened with RTLD_DEEPBIND or dlmopen",
+    "a library opened with dlmopen, and the constructors of one opened with RTLD_DEEPBIND",
     "managed memory, which moves and grows without a call",
 ]
 
@@ -63,12 +70,14 @@ def probe(name: str, environment: dict[str, str]) -> tuple[str, str]:
         )
     except subprocess.TimeoutExpired:
         return "no answer in 120 s", ""
+    if done.stdout and done.returncode != 0:
+        return f"{done.stdout.strip()}, and exit status {done.returncode}", done.stderr
     return done.stdout.strip() or "".join(done.stderr.splitlines()[-1:]) or "a crash", done.stderr
 
 
 def prove(proof: Proof, machine: dict[str, str]) -> str | None:
     """Returns what went wrong."""
-    chosen = dict(assignment.split("=") for assignment in proof.setting.split())
+    chosen = dict(assignment.split("=", 1) for assignment in proof.setting.split())
     unguarded, _ = probe(proof.probe, machine)
     if unguarded != proof.unguarded:
         return f"without the guard the driver gave {unguarded}, not {proof.unguarded}"
@@ -99,8 +108,9 @@ def examine(_options: object) -> int:
     machine = settings.without_settings(dict(os.environ))
     machine.pop("XLA_PYTHON_CLIENT_PREALLOCATE", None)
     has_gpu = probe("init", machine)[0] == "0"
-    if not has_gpu:
-        machine = installation.with_simulator(machine)
+    simulated = installation.with_simulator(machine) | {"CUDASIM_DEVICES": "2"}
+    machine = machine if has_gpu else simulated
+    devices = int(probe("count", machine)[0]) if has_gpu else 2
     print(f"cudaguard {installation.describe()['version']}, {installation.preloadable_library()}")
     print(
         "Trying each policy on", "this machine's driver:" if has_gpu else "the simulator (no GPU):"
@@ -108,9 +118,10 @@ def examine(_options: object) -> int:
 
     failures = 0
     for proof in PROOFS:
-        problem = prove(proof, machine)
+        problem = prove(proof, machine if devices >= proof.devices else simulated)
         failures += problem is not None
         line = f"  {'FAILED' if problem else 'ok':<7}{proof.setting} {proof.claim}"
+        line += "" if devices >= proof.devices else " (on the simulator)"
         print(printable(f"{line}: {problem}" if problem else line), flush=True)
     for error in settings.read(dict(os.environ))["errors"]:
         failures += 1

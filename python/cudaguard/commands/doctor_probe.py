@@ -19,6 +19,18 @@ def insist() -> int:
     return init()
 
 
+def count() -> int:
+    devices = c_int()
+    return 0 if init() or cu.cuDeviceGetCount(byref(devices)) else devices.value
+
+
+def fork() -> int:
+    count()
+    if os.fork() == 0:
+        os._exit(context())
+    return os.waitstatus_to_exitcode(os.wait()[1])
+
+
 def context() -> int:
     handle = c_uint64()
     return int(
@@ -55,6 +67,12 @@ def download() -> int:
     address = c_uint64()
     failure = context() or cu.cuMemAlloc_v2(byref(address), 4)
     return int(failure or cu.cuMemcpyDtoH_v2(byref(c_int()), address, 4))
+
+
+def flood() -> int:
+    address = c_uint64()
+    failure = context() or cu.cuMemAlloc_v2(byref(address), 4)
+    return int(failure or max(cu.cuMemcpyHtoD_v2(address, byref(c_int()), 4) for _ in range(500)))
 
 
 if __name__ == "__main__":

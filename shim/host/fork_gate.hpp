@@ -1,0 +1,21 @@
+// A child inherits the loader's and the unwinder's locks as they are, so a fork waits for the guard
+// to let go of them.
+#pragma once
+
+namespace guard {
+
+// No other thread forks until the end of the block.
+class NoFork {
+ public:
+  NoFork();
+  ~NoFork();
+  NoFork(const NoFork&) = delete;
+  NoFork& operator=(const NoFork&) = delete;
+};
+
+// For pthread_atfork.
+void close_fork_gate();
+void open_fork_gate();
+void open_fork_gate_in_child();
+
+}  // namespace guard

@@ -1,0 +1,2 @@
+/* The least that a preload can be. */
+int nothing;

@@ -1,0 +1,130 @@
+"""What the guard adds to a whole process."""
+
+import functools
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from bench.ratios import compare, show
+from harness import environments
+from standins.recipes import RECIPES
+
+AUDIT = {"GUARD_MODE": "audit", "GUARD_LOG": os.devnull}
+
+# Runs one round for each line that it reads, so that two processes can take turns.
+TINY_OPERATIONS = """
+import sys, time, torch
+x = torch.ones(8).cuda()
+for _ in sys.stdin:
+    before = time.thread_time()
+    for _ in range(2000):
+        (x * x + x).relu_()
+    print((time.thread_time() - before) * 1000, flush=True)
+"""
+
+
+def process_start(build: Path) -> None:
+    preloads = [f"LD_PRELOAD={build / name}" for name in ("libguard.so", "tests/bench/libempty.so")]
+    times = subprocess.check_output([build / "tests/bench/starts", *preloads]).split()
+    show("starting /bin/true / under an empty preload, in us", *map(float, times), 1.1)
+
+
+def audited_memory(build: Path) -> None:
+    def run(calls: int, **variables: str) -> float:
+        return (
+            int(subprocess.check_output([build / "tests/bench/sites", str(calls)], env=variables))
+            / 1024
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        logs = [Path(folder, name) for name in ("fewer", "more")]
+        audit = {
+            "LD_PRELOAD": str(build / "libguard.so"),
+            "GUARD_MODE": "audit",
+            "GUARD_LOG_INTERVAL": "1h",
+        }
+        fewer, more = (
+            run(n, **audit, GUARD_LOG=str(log)) - run(n)
+            for n, log in zip((10**7, 10**8), logs, strict=True)
+        )
+        show("MiB added after 10 million calls from 1,000 sites / 8", fewer, 8, 1)
+        show("the same after 100 million / 8", more, 8, 1)
+        show(
+            "its log then / after 10 million, in KiB",
+            *(log.stat().st_size / 1024 for log in logs[::-1]),
+            1.1,
+        )
+
+
+def deferred_launch(build: Path) -> None:
+    def instructions(**variables: str) -> float:
+        options = [
+            "--tool=callgrind",
+            "--toggle-collect=counted",
+            f"--callgrind-out-file={os.devnull}",
+        ]
+        variables |= {"PATH": os.environ["PATH"], "LD_PRELOAD": str(build / "libguard.so")}
+        command = ["valgrind", *options, build / "tests/bench/launches"]
+        done = subprocess.run(command, env=variables, capture_output=True, text=True, check=True)
+        return int(re.findall(r"Collected : (\d+)", done.stderr)[-1]) / 1000
+
+    if not shutil.which("valgrind"):
+        return print("skipped the deferred launch: valgrind is not installed")
+    added = instructions(GUARD_INIT="defer", GUARD_CONTEXT="defer") - instructions()
+    show("instructions that deferral adds to a launch / 5", added, 5, 1)
+
+
+def pytorch_loop(build: Path) -> None:
+    def start(*preloads: Path, **variables: str) -> subprocess.Popen[bytes]:
+        standins = [build / "tests/standins" / name for name in RECIPES["torch"].standins]
+        variables["LD_PRELOAD"] = " ".join(map(str, [*preloads, *standins]))
+        variables["LD_LIBRARY_PATH"] = str(build / "simulator")
+        command = [environments.framework("torch"), "-c", TINY_OPERATIONS]
+        return subprocess.Popen(
+            command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        )
+
+    def one_round(process: subprocess.Popen[bytes]) -> float:
+        process.stdin.write(b"\n")
+        return float(process.stdout.readline())
+
+    # Two processes differ by a few percent through their memory layout alone, so there are several.
+    rounds = []
+    for _ in range(7):
+        with start(build / "libguard.so", **AUDIT) as audited, start() as plain:
+            rounds += [(one_round(audited), one_round(plain)) for _ in range(40)][10:]
+    show(
+        "audited PyTorch loop / unguarded, in ms",
+        *map(statistics.median, zip(*rounds, strict=True)),
+        1.03,
+    )
+
+
+def group_start(build: Path) -> None:
+    def start_200(**variables: str) -> None:
+        script = 'for n in $(seq 200); do echo 1 | env LD_PRELOAD="$1" "$0" & done; wait'
+        command = ["sh", "-c", script, build / "tests/bench/member", variables.pop("preload", "")]
+        subprocess.run(
+            command, env={"PATH": os.defpath, **variables}, capture_output=True, check=True
+        )
+
+    group = {"GUARD_MEMORY_LIMIT": "1G", "GUARD_MEMORY_GROUP": f"bench-{os.getpid()}"}
+    guarded = functools.partial(start_200, preload=str(build / "libguard.so"), **group)
+    compare("200 processes start in one group / unguarded", guarded, start_200, 1.5)
+    Path(f"/dev/shm/cudaguard-{os.geteuid()}-bench-{os.getpid()}").unlink()
+
+
+def import_check(build: Path) -> None:
+    python = environments.cpu_build("jax")
+    variables = os.environ | {"PYTHONPATH": str(environments.with_package(build))}
+
+    def run(*arguments: str) -> Callable[[], object]:
+        return lambda: subprocess.run([python, *arguments], env=variables, capture_output=True)
+
+    check, plain = run("-m", "cudaguard", "check-import", "diffrax"), run("-c", "import diffrax")
+    compare("check-import diffrax / the plain import", check, plain, 1.3)

@@ -1,0 +1,39 @@
+"""Every benchmark."""
+
+import sys
+from pathlib import Path
+
+from bench.call_costs import allowed_calls, ledger, repeats
+from bench.process_costs import (
+    audited_memory,
+    deferred_launch,
+    group_start,
+    import_check,
+    process_start,
+    pytorch_loop,
+)
+from bench.report_reading import report_reading
+
+BENCHMARKS = {
+    benchmark.__name__: benchmark
+    for benchmark in (
+        allowed_calls,
+        ledger,
+        repeats,
+        process_start,
+        audited_memory,
+        deferred_launch,
+        pytorch_loop,
+        group_start,
+        import_check,
+        report_reading,
+    )
+}
+
+
+def print_all(build: Path, chosen: list[str]) -> None:
+    if unknown := set(chosen) - set(BENCHMARKS):
+        sys.exit(f"there is no benchmark {unknown.pop()}; choose from {', '.join(BENCHMARKS)}")
+    print(f"{'in nanoseconds, unless it says':<62} guarded reference  ratio at most")
+    for name in chosen or BENCHMARKS:
+        BENCHMARKS[name](build)
