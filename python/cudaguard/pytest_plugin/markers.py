@@ -1,0 +1,99 @@
+"""Reading and checking the markers. This runs in unguarded runs too, where they must not pass."""
+
+from __future__ import annotations
+
+import os
+from contextlib import AbstractContextManager
+from typing import NamedTuple, NoReturn
+
+import pytest
+
+import cudaguard
+from cudaguard.pytest_plugin.options import FIXTURE, Choices, word
+
+DESCRIPTIONS = {
+    "no_gpu": "no_gpu: fail if the test launches, allocates, copies or makes a context on a GPU",
+    "transfer_guard": "transfer_guard(level): set the level for the test's transfers",
+    "gpu_budget": "gpu_budget(launches=, allocations=, syncs=, transfers=, memory=): "
+    "fail if the test uses more",
+}
+EXAMPLES = {
+    "no_gpu": "@pytest.mark.no_gpu",
+    "transfer_guard": '@pytest.mark.transfer_guard("disallow")',
+    "gpu_budget": '@pytest.mark.gpu_budget(launches=100, memory="1GiB")',
+}
+
+
+class Marked(NamedTuple):
+    """What a test's closest marker of each name asks for."""
+
+    no_gpu: bool
+    transfer: AbstractContextManager[object] | None
+    budget: AbstractContextManager[object] | None
+
+
+def _scope(mark: pytest.Mark) -> AbstractContextManager[object]:
+    function = getattr(cudaguard, mark.name.removeprefix("gpu_"))
+    scope: AbstractContextManager[object] = function(*mark.args, **mark.kwargs)
+    return scope
+
+
+def _only_allows(mark: pytest.Mark) -> bool:
+    values = [*mark.args, *mark.kwargs.values()]
+    return mark.name == "transfer_guard" and [word(str(value)) for value in values] == ["allow"]
+
+
+def _parametrizes_device(mark: pytest.Mark) -> bool:
+    names = mark.args[0] if mark.args else mark.kwargs.get("argnames", ())
+    return FIXTURE in (names.replace(",", " ").split() if isinstance(names, str) else names)
+
+
+def fail_unguarded(what: str) -> NoReturn:
+    cause, fix = "libguard.so is not preloaded", "run"
+    if word(os.environ.get("GUARD_MODE", "")) == "off":
+        cause, fix = "GUARD_MODE is off", "unset it and run"
+    pytest.fail(
+        f"{what} would guard nothing, because {cause}; "
+        f"{fix} pytest with --guard, or set `guard = true` in its configuration",
+        pytrace=False,
+    )
+
+
+class Markers:
+    def __init__(self, config: pytest.Config, choices: Choices) -> None:
+        lines = [line for line in config.getini("markers") if "cudaguard" not in line]
+        projects_own = {line.split(":")[0].split("(")[0].strip() for line in lines}
+        # Installing the package must not take a name from a project that already uses it.
+        self._names = [name for name in DESCRIPTIONS if choices.is_on or name not in projects_own]
+        for name in self._names:
+            config.addinivalue_line("markers", f"{DESCRIPTIONS[name]} (cudaguard)")
+
+    def _marks(self, item: pytest.Item) -> list[pytest.Mark]:
+        return [mark for mark in item.iter_markers() if mark.name in self._names]
+
+    def read(self, item: pytest.Item) -> Marked:
+        closest = {mark.name: mark for mark in reversed(self._marks(item))}
+        scopes = {name: _scope(mark) for name, mark in closest.items()}
+        return Marked("no_gpu" in scopes, scopes.get("transfer_guard"), scopes.get("gpu_budget"))
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        for item in items:
+            for mark in self._marks(item):
+                try:
+                    _scope(mark)
+                except (TypeError, ValueError) as error:
+                    raise pytest.UsageError(
+                        f"{item.nodeid}: bad {mark.name} marker: {error} "
+                        f"(for example, {EXAMPLES[mark.name]})"
+                    ) from None
+
+    def pytest_runtest_setup(self, item: pytest.Item) -> None:
+        if cudaguard.active():
+            return
+        for mark in self._marks(item):
+            if not _only_allows(mark):
+                fail_unguarded(f"the {mark.name} marker")
+        # A plain parameter replaces the fixture, which then has no chance to object.
+        if any(map(_parametrizes_device, item.iter_markers("parametrize"))):
+            fail_unguarded(f"the {FIXTURE} fixture")

@@ -1,0 +1,130 @@
+"""Getting the library into the run, with the settings that the options need."""
+
+import os
+import shlex
+import sys
+import traceback
+from pathlib import Path
+from types import FrameType
+
+import pytest
+
+from cudaguard import active
+from cudaguard.commands import installation, run, settings
+from cudaguard.commands.parsing import CommandError
+from cudaguard.pytest_plugin.options import Choices, word
+
+PREALLOC_LIMIT = "256M"
+RESTARTED = "CUDAGUARD_PYTEST_RESTARTED"
+
+# What may be on the stack of a process that has done nothing yet but start pytest.
+LAUNCHING_PACKAGES = {"_pytest", "pytest", "pluggy", "runpy", "coverage", "cudaguard"}
+LAUNCHING_SCRIPTS = {"pytest", "py.test", "coverage", "coverage3"}
+
+
+def is_true(value: str) -> bool:
+    return word(value) in ("1", "true", "yes", "on")
+
+
+def _check_settings(choices: Choices) -> list[str]:
+    """Stops at settings that are bad or that defeat an option. Returns the warnings."""
+    try:
+        reading = settings.read(dict(os.environ))
+    except CommandError as error:
+        raise pytest.UsageError(*error.lines) from None
+    mode = word(reading["values"]["GUARD_MODE"])
+    # An audit that nobody asked of pytest must not change the run.
+    if reading["errors"] and (choices.is_on or mode != "audit"):
+        raise pytest.UsageError(*reading["errors"])
+    if mode == "off":
+        raise pytest.UsageError(
+            "the run would not be guarded, because GUARD_MODE is off; "
+            "unset it, or leave out the --guard options and their twins in the configuration"
+        )
+    if mode == "audit" and choices.device:
+        raise pytest.UsageError(
+            f"--guard-device={choices.device} cannot hold, because GUARD_MODE=audit hides and "
+            "caps nothing; unset it, or use --guard alone"
+        )
+    return [*reading["errors"], *reading["warnings"]]
+
+
+def _first_environment() -> dict[str, str]:
+    """The library has read this one, whatever has become of os.environ since."""
+    entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+    return dict(os.fsdecode(entry).partition("=")[::2] for entry in entries)
+
+
+def _missing_settings(choices: Choices, environment: dict[str, str]) -> dict[str, str]:
+    if choices.device == "cpu" and not is_true(environment.get("GUARD_CPU_ONLY", "")):
+        return {"GUARD_CPU_ONLY": "1"}
+    if choices.device in ("gpu", "both") and not word(environment.get("GUARD_PREALLOC_LIMIT", "")):
+        return {"GUARD_PREALLOC_LIMIT": PREALLOC_LIMIT}
+    return {}
+
+
+def _is_in_force(choices: Choices) -> bool:
+    return active() and not (choices.device and _missing_settings(choices, _first_environment()))
+
+
+def _only_launches(frame: FrameType) -> bool:
+    module = getattr(frame.f_globals.get("__spec__"), "name", None)
+    if module is None:
+        return os.path.basename(frame.f_code.co_filename) in LAUNCHING_SCRIPTS
+    return module.partition(".")[0] in LAUNCHING_PACKAGES
+
+
+def _what_to_run(choices: Choices, command: str) -> str:
+    needed = _missing_settings(choices, {})
+    flags = [
+        settings.flag_for(name) + ("" if name == "GUARD_CPU_ONLY" else f"={value}")
+        for name, value in needed.items()
+    ]
+    return f"run `{' '.join(['cudaguard run', *flags, '--', command])}` instead"
+
+
+def _cannot_restart(choices: Choices) -> pytest.UsageError:
+    command = [os.path.basename(sys.executable), *sys.orig_argv[1:]]
+    return pytest.UsageError(
+        "the guard has to be preloaded with its settings, and pytest cannot restart for that "
+        "inside another program, as under pytest.main(); "
+        + _what_to_run(choices, shlex.join(command))
+    )
+
+
+def restart_if_needed(choices: Choices, config: pytest.Config) -> None:
+    """Replaces this process with the same command under the guard, unless it is under it."""
+    was_restarted = os.environ.pop(RESTARTED, None) == str(os.getpid())
+    _check_settings(choices)
+    if _is_in_force(choices):
+        return
+    if was_restarted:
+        reason = run.why_it_escapes(sys.executable) or "did not load it"
+        raise pytest.UsageError(
+            f"pytest restarted with libguard.so in LD_PRELOAD, but {sys.executable} {reason}; "
+            "run `cudaguard doctor` to see what bypasses the guard"
+        )
+    if not all(_only_launches(frame) for frame, _ in traceback.walk_stack(sys._getframe())):
+        raise _cannot_restart(choices)
+
+    environment = run.users_environment() | {RESTARTED: str(os.getpid())}
+    environment |= _missing_settings(choices, environment)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os.chdir(config.invocation_params.dir)
+    try:
+        run.become([sys.executable, *sys.orig_argv[1:]], installation.with_preload(environment))
+    except CommandError as error:
+        raise pytest.UsageError(*error.lines) from None
+
+
+def verify(choices: Choices, config: pytest.Config) -> list[str]:
+    """Stops a run that is not guarded as it asked to be. Returns the settings' warnings."""
+    warnings = _check_settings(choices)
+    if not _is_in_force(choices):
+        command = shlex.join(["pytest", *map(str, config.invocation_params.args)])
+        raise pytest.UsageError(
+            "the plugin was loaded or turned on by a conftest.py, which is too late to restart "
+            "pytest with the guard preloaded; " + _what_to_run(choices, command)
+        )
+    return warnings

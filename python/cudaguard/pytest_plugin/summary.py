@@ -1,0 +1,104 @@
+"""Findings by test, gathered from every xdist worker for the end of the run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from cudaguard import Finding, findings
+from cudaguard._library import process
+from cudaguard.commands.parsing import printable
+from cudaguard.pytest_plugin.options import Choices
+from cudaguard.pytest_plugin.sites import describe
+
+# The name of the attribute of a report, and of the key in a worker's output, that carry findings.
+CARRIER = "cudaguard_findings"
+OUTSIDE = "outside any test"
+
+# Owner, action, subject and count. Plain values, which xdist can send.
+Row = tuple[str, str, str, int]
+
+
+def _subject(finding: Finding) -> str:
+    what = finding.kind
+    if finding.direction:
+        what = f"{finding.direction.replace('_', '-')} {what}"
+    return f"{what} at {describe(finding.site)}"
+
+
+class Summary:
+    def __init__(self, config: pytest.Config, choices: Choices, warnings: list[str]) -> None:
+        self._config = config
+        self._choices = choices
+        self._warnings = warnings
+        self._counts: dict[str, int] = {}
+        self._outside_tests: list[Row] = []
+        self._by_owner: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
+
+    def _take(self, owner: str) -> list[Row]:
+        """This process's findings since the last time."""
+        rows = []
+        for finding in findings():
+            if more := finding.count - self._counts.get(finding.id, 0):
+                self._counts[finding.id] = finding.count
+                rows.append((owner, finding.action, _subject(finding), more))
+        if rows:
+            process.guard_explain_again()  # into the captured output of the next test to do it
+        return rows
+
+    def _add(self, rows: list[Row]) -> None:
+        for owner, action, subject, count in rows:
+            self._by_owner[owner][action, subject] += count
+
+    def pytest_report_header(self) -> str:
+        chosen = {"device": self._choices.device, "transfer": self._choices.transfer}
+        words = [f"{name}={value}" for name, value in chosen.items() if value]
+        return f"cudaguard: {', '.join(words) or 'on'}"
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        self._outside_tests += self._take(OUTSIDE)
+        report = yield
+        is_module = isinstance(collector, pytest.File)
+        self._outside_tests += self._take(
+            f"collecting {collector.nodeid}" if is_module else OUTSIDE
+        )
+        return report
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self) -> None:
+        self._outside_tests += self._take(OUTSIDE)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
+        report = yield
+        if rows := self._take(item.nodeid):
+            setattr(report, CARRIER, rows)
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._add(getattr(report, CARRIER, []))
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._add(getattr(node, "workeroutput", {}).pop(CARRIER, []))
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        self._outside_tests += self._take(OUTSIDE)
+        if hasattr(self._config, "workeroutput"):
+            self._config.workeroutput[CARRIER] = self._outside_tests
+        else:
+            self._add(self._outside_tests)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if not (self._by_owner or self._warnings):
+            return
+        terminalreporter.section("cudaguard findings")
+        lines = [f"warning: {warning}" for warning in self._warnings]
+        for owner, counts in self._by_owner.items():
+            lines.append(owner)
+            lines += [f"  {n}x {action} {subject}" for (action, subject), n in counts.items()]
+        for line in lines:
+            terminalreporter.line(printable(line))
