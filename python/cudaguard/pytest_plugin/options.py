@@ -49,7 +49,7 @@ def word(text: str) -> str:
 def _from_file(config: pytest.Config, name: str, fix: str) -> object:
     try:
         return config.getini(name)
-    except (TypeError, ValueError, AttributeError) as error:
+    except (pytest.UsageError, TypeError, ValueError, AttributeError) as error:
         raise pytest.UsageError(f"{name} in the configuration: {error}; write {fix}") from None
 
 

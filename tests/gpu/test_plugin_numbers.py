@@ -1,0 +1,42 @@
+"""The numbers of a GPU leg, which the simulator does not compute."""
+
+import importlib.util
+import shutil
+
+import pytest
+from harness.cache import ROOT
+from harness.sessions import project_with
+
+BODIES = {
+    "jax": """
+        import jax, jax.numpy as jnp, numpy as np
+        def test_it(guard_device):
+            result = jax.jit(jax.vmap(lambda row: row @ row))(jnp.arange(6.0).reshape(3, 2))
+            assert result.device.platform == guard_device
+            np.testing.assert_allclose(result, [1, 13, 41])
+    """,
+    "torch": """
+        import torch
+        def test_it(guard_device):
+            rows = torch.arange(6.0).reshape(3, 2).requires_grad_()
+            (rows @ rows.T).trace().backward()
+            assert rows.grad.is_cuda == (guard_device == "gpu")
+            assert rows.grad.tolist() == [[0, 2], [4, 6], [8, 10]]
+    """,
+}
+
+
+@pytest.mark.parametrize("name", BODIES)
+def test_one_body_computes_the_same_on_both_devices(framework, name):
+    project = project_with(framework, name)
+    for module in ("test_a.py", "test_b.py"):  # so that a CPU leg also follows a GPU leg
+        project.write(module, BODIES[name].replace("test_it", module.removesuffix(".py")))
+    assert list(project.run("--guard-device=both").outcomes.values()) == ["passed"] * 4
+
+
+def test_the_example_computes_the_same_on_both_devices(framework):
+    if importlib.util.find_spec("diffrax") is None:
+        pytest.skip("diffrax is not installed")
+    project = project_with(framework, "jax")
+    shutil.copytree(ROOT / "examples/both_devices", project.folder, dirs_exist_ok=True)
+    assert list(project.run().outcomes.values()) == ["passed"] * 4
