@@ -78,6 +78,9 @@ def test_a_jax_cpu_leg_fails_at_the_line_that_touches_the_gpu(jax):
         @on_cpu
         def test_moved(guard_device):
             made[2] * 2  # moved
+        @on_cpu
+        def test_repeated(guard_device):
+            made[2] * 2  # repeated
         @pytest.mark.parametrize("turn", range(10), scope="class")
         class TestTurns:
             def test_leaves_uploads_behind(self, turn):
@@ -92,7 +95,8 @@ def test_a_jax_cpu_leg_fails_at_the_line_that_touches_the_gpu(jax):
         """,
     )
     session = jax.run("--guard-device=both", status=1)
-    assert_failed_at_their_lines(jax, session, ["launch", "upload", "download", "moved"])
+    touching = ["launch", "upload", "download", "moved", "repeated"]
+    assert_failed_at_their_lines(jax, session, touching)
     assert list(session.outcomes.values()) == ["passed"] * 21
 
 

@@ -35,8 +35,11 @@ def installed(pytest: str) -> Path:
         uv = [environments.tools() / "uv", "--quiet", "--no-config", "pip", "install"]
         options = ["--compile-bytecode", "--python", sys.executable, "--target", folder]
         subprocess.run([*uv, *options, pytest, *COMPANIONS], check=True)
+        # pytest rewrites its plugins' assertions, and no session may save the result.
+        start = [sys.executable, "-m", "pytest", "--help"]
+        subprocess.check_output(start, cwd=folder, env={"PYTHONPATH": str(folder)})
 
-    return cached("pytest", (pytest, COMPANIONS, sys.version_info[:2]), install)
+    return cached("pytest", (pytest, *COMPANIONS, sys.version_info[:2]), install)
 
 
 def register_plugin(folder: Path) -> Path:

@@ -73,7 +73,11 @@ def test_off_it_changes_nothing_and_loads_next_to_nothing(each_pytest):
     [
         ("--guard", "guard = true", "on"),
         ("--guard-device=cpu", 'guard_device = " CPU"', "device=cpu"),
-        ("--guard-transfer=log-explicit", 'guard_transfer = "log_explicit"', "transfer=log_explicit"),
+        (
+            "--guard-transfer=log-explicit",
+            'guard_transfer = "log_explicit"',
+            "transfer=log_explicit",
+        ),
     ],
 )
 def test_each_option_and_its_twin_turn_it_on(project, option, twin, header):
@@ -91,7 +95,11 @@ def test_an_option_wins_over_its_twin_and_may_come_from_addopts(project):
 @pytest.mark.parametrize(
     ("argument", "variables", "message"),
     [
-        ("--guard-device=cuda", {}, "--guard-device=cuda is not known; write one of cpu, gpu, both"),
+        (
+            "--guard-device=cuda",
+            {},
+            "--guard-device=cuda is not known; write one of cpu, gpu, both",
+        ),
         ("--guard-device=", {}, "--guard-device= is not known"),
         ("--guard-transfer=forbid", {}, "=forbid is not known; write one of allow, log, disallow"),
         ("--guard", {"GUARD_MEMORY_LIMIT": "8"}, "GUARD_MEMORY_LIMIT=8 "),
@@ -244,7 +252,12 @@ STARTS_CUDA = {
             cu.cuInit(0)
             subprocess.run([sys.executable, "-c", "from driver import *; cu.cuInit(0)"], check=True)
     """,
-    "worker": "from driver import *\ndef test_it(worker_id): assert worker_id == 'gw0'; cu.cuInit(0)",
+    "worker": """
+        from driver import *
+        def test_it(worker_id):
+            assert worker_id == "gw0"
+            cu.cuInit(0)
+    """,
 }
 
 

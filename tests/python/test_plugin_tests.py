@@ -227,5 +227,17 @@ def test_the_summary_lists_findings_by_test(suite, workers):
     found = session.findings_by_test()
     (init,) = found.pop("collecting test_a.py")
     assert init.startswith(f"{workers or 1}x logged init at ")
-    assert found == {"test_a.py::test_once": [f"1x {copy}"], "test_a.py::test_thrice": [f"3x {copy}"]}
+    assert found == {
+        "test_a.py::test_once": [f"1x {copy}"],
+        "test_a.py::test_thrice": [f"3x {copy}"],
+    }
     assert "cudaguard findings" not in project.run("--guard", *arguments).out
+
+
+@pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.installs)])
+def test_a_swallowed_violation_still_gives_the_chosen_exit_code(suite, workers):
+    project = suite(f"def test_swallows(): {DOWN}")
+    arguments = ["-n", workers] if workers else []
+    project.run("--guard-transfer=log", *arguments, GUARD_EXIT_CODE=42, status=0)
+    session = project.run("--guard-transfer=disallow", *arguments, GUARD_EXIT_CODE=42, status=42)
+    assert session.outcomes == {"test_swallows": "passed"}

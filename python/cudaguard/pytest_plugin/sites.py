@@ -9,6 +9,10 @@ from cudaguard import Frame
 _START = os.path.join(os.getcwd(), "")
 
 
+def _short(path: str | None) -> str | None:
+    return path and path.rpartition("/site-packages/")[2].removeprefix(_START)
+
+
 def describe(site: Frame) -> str:
-    """With a file under the folder that pytest started in made relative, as pytest does."""
-    return str(dataclasses.replace(site, file=site.file and site.file.removeprefix(_START)))
+    """With paths relative to their package's folder, or to where pytest started."""
+    return str(dataclasses.replace(site, file=_short(site.file), module=_short(site.module)))

@@ -27,11 +27,18 @@ def _subject(finding: Finding) -> str:
     return f"{what} at {describe(finding.site)}"
 
 
+def _exit_status(worker: Any) -> int:
+    """A violation may make the library change a worker's status, which xdist does not look at."""
+    child = getattr(getattr(worker.gateway, "_io", None), "popen", None)
+    return (child and child.poll()) or 0
+
+
 class Summary:
     def __init__(self, config: pytest.Config, choices: Choices, warnings: list[str]) -> None:
         self._config = config
         self._choices = choices
         self._warnings = warnings
+        self._workers: list[Any] = []
         self._counts: dict[str, int] = {}
         self._outside_tests: list[Row] = []
         self._by_owner: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
@@ -83,14 +90,17 @@ class Summary:
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
         self._add(getattr(node, "workeroutput", {}).pop(CARRIER, []))
+        self._workers.append(node)
 
-    @pytest.hookimpl(trylast=True)
+    @pytest.hookimpl(trylast=True)  # after xdist has ended its workers
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         self._outside_tests += self._take(OUTSIDE)
         if hasattr(self._config, "workeroutput"):
             self._config.workeroutput[CARRIER] = self._outside_tests
         else:
             self._add(self._outside_tests)
+        if self._by_owner and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = max([session.exitstatus, *map(_exit_status, self._workers)])
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if not (self._by_owner or self._warnings):

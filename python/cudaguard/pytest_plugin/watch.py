@@ -19,10 +19,10 @@ from cudaguard.pytest_plugin.frameworks import (
 from cudaguard.pytest_plugin.sites import describe
 
 MOST_SITES_SHOWN = 10
+FIX = "fix: place nothing on a GPU, and use no array that an import or a shared fixture put there"
 
 
 def _recorded_work() -> Work:
-    finish_background_work()
     recorded = ask(process, "guard_recorded_work")
     work = Counter({("call", Frame()): recorded["unplaced"]})
     for record in sorted(recorded["sites"], key=lambda record: record["order"]):
@@ -42,6 +42,7 @@ class Watch:
 
     def __enter__(self) -> "Watch":
         with ExitStack() as self._scopes:
+            finish_background_work()
             self._judged = _recorded_work()
             process.guard_begin_recording()
             self._scopes.callback(process.guard_end_recording)
@@ -55,18 +56,20 @@ class Watch:
         self._scopes.close()
 
     def _call_witness(self, framework: Framework, module: ModuleType) -> None:
-        with self.excusing():
-            self._witnesses.append(self._scopes.enter_context(framework.witness(module)))
+        self._witnesses.append(self._scopes.enter_context(framework.witness(module)))
 
     @contextmanager
     def excusing(self) -> Iterator[None]:
         """The work in this block is not the test's."""
         before = _recorded_work()
         yield
-        self._judged += _recorded_work() - before
+        if _recorded_work() != before:
+            finish_background_work()
+            self._judged += _recorded_work() - before
 
     def take(self) -> Work:
         """The work since the last time."""
+        finish_background_work()
         recorded = _recorded_work()
         work, self._judged = recorded - self._judged, recorded
         for witness in self._witnesses:
@@ -83,7 +86,4 @@ class Watch:
         if len(lines) > MOST_SITES_SHOWN:
             lines[MOST_SITES_SHOWN:] = [f"and {len(lines) - MOST_SITES_SHOWN} more"]
         if lines:
-            fix = (
-                "fix: name no device, and use no array that an import or a wider fixture put there"
-            )
-            raise Violation("\n  ".join([f"{self._subject} touched a GPU:", *lines, fix]))
+            raise Violation("\n  ".join([f"{self._subject} touched a GPU:", *lines, FIX]))

@@ -73,6 +73,15 @@ def _calling_site() -> Frame:
     return Frame()
 
 
+def _forget_fast_paths() -> None:
+    """A jitted call that has moved an argument would next do so from C++, unobserved.
+
+    Unlike jax.clear_caches(), this keeps what has been compiled.
+    """
+    with suppress(KeyError, AttributeError):
+        sys.modules["jax._src.lib"]._jax.PjitFunctionCache.clear_all()
+
+
 @contextmanager
 def _observing(owner: Any, name: str, observe: Callable[[list[Any]], None]) -> Iterator[None]:
     """Shows `observe` the arguments and result of each call of the owner's function."""
@@ -109,6 +118,8 @@ def witness(jax: Any) -> Iterator[Witness]:
     def name_copies(work: Work) -> Work:
         named = asked.copy()
         asked.clear()
+        if named:
+            _forget_fast_paths()
         unnamed = Counter({key: n for key, n in work.items() if key[0] == "copy" and key[1].module})
         return (work - unnamed) | named if unnamed and named else work
 
