@@ -14,9 +14,9 @@ from harness.cache import ROOT, cached
 from harness.programs import Run
 
 OLDEST, NEWEST = "pytest==8.0.2", environments.PYTEST
+XDIST = {OLDEST: "pytest-xdist==3.6.1", NEWEST: "pytest-xdist==3.9.0"}
 # The last three are for Python 3.10, so that one folder serves every interpreter.
 COMPANIONS = (
-    "pytest-xdist==3.9.0",
     "pytest-cov==7.1.0",
     "coverage==7.18.0",
     "exceptiongroup",
@@ -30,16 +30,17 @@ _numbers = itertools.count()
 
 def installed(pytest: str) -> Path:
     """A folder for PYTHONPATH with this pytest, xdist and pytest-cov."""
+    packages = (pytest, XDIST[pytest], *COMPANIONS)
 
     def install(folder):
         uv = [environments.tools() / "uv", "--quiet", "--no-config", "pip", "install"]
         options = ["--compile-bytecode", "--python", sys.executable, "--target", folder]
-        subprocess.run([*uv, *options, pytest, *COMPANIONS], check=True)
+        subprocess.run([*uv, *options, *packages], check=True)
         # pytest rewrites its plugins' assertions, and no session may save the result.
         start = [sys.executable, "-m", "pytest", "--help"]
         subprocess.check_output(start, cwd=folder, env={"PYTHONPATH": str(folder)})
 
-    return cached("pytest", (pytest, *COMPANIONS, sys.version_info[:2]), install)
+    return cached("pytest", (packages, sys.version_info[:2]), install)
 
 
 def register_plugin(folder: Path) -> Path:

@@ -10,6 +10,7 @@ import pytest
 
 from cudaguard.pytest_plugin import gpus
 from cudaguard.pytest_plugin.frameworks import FRAMEWORKS, Framework, once_imported
+from cudaguard.pytest_plugin.markers import stop_collection
 from cudaguard.pytest_plugin.options import DEVICES, FIXTURE
 from cudaguard.pytest_plugin.watch import Watch
 
@@ -103,7 +104,7 @@ class Legs:
         for item in items:
             parameters = item.callspec.params if hasattr(item, "callspec") else {}
             if FIXTURE in parameters and parameters[FIXTURE] not in DEVICES:
-                raise pytest.UsageError(f"{item.nodeid}: {_bad_device(parameters[FIXTURE])}")
+                stop_collection(item, _bad_device(parameters[FIXTURE]))
             if parameters.get(FIXTURE) == "gpu":
                 self._why_no_gpu()  # now, before some test's fixture hides the GPU for a while
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from contextlib import AbstractContextManager
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import pytest
 
@@ -22,6 +22,7 @@ EXAMPLES = {
     "transfer_guard": '@pytest.mark.transfer_guard("disallow")',
     "gpu_budget": '@pytest.mark.gpu_budget(launches=100, memory="1GiB")',
 }
+WORKERS_ERROR = "cudaguard_usage_error"
 
 
 class Marked(NamedTuple):
@@ -59,6 +60,15 @@ def fail_unguarded(what: str) -> NoReturn:
     )
 
 
+def stop_collection(item: pytest.Item, problem: str) -> NoReturn:
+    message = f"{item.nodeid}: {problem}"
+    # An older xdist drops a worker's usage error, and then crashes over the tests left unrun.
+    if hasattr(item.config, "workeroutput"):
+        item.config.workeroutput[WORKERS_ERROR] = message
+        item.session.items.clear()
+    raise pytest.UsageError(message) from None
+
+
 class Markers:
     def __init__(self, config: pytest.Config, choices: Choices) -> None:
         lines = [line for line in config.getini("markers") if "cudaguard" not in line]
@@ -83,10 +93,13 @@ class Markers:
                 try:
                     _scope(mark)
                 except (TypeError, ValueError) as error:
-                    raise pytest.UsageError(
-                        f"{item.nodeid}: bad {mark.name} marker: {error} "
-                        f"(for example, {EXAMPLES[mark.name]})"
-                    ) from None
+                    example = f"for example, {EXAMPLES[mark.name]}"
+                    stop_collection(item, f"bad {mark.name} marker: {error} ({example})")
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if message := getattr(node, "workeroutput", {}).get(WORKERS_ERROR):
+            raise pytest.UsageError(message)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         if cudaguard.active():
