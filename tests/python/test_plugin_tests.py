@@ -168,12 +168,34 @@ def test_the_transfer_level_holds_for_bodies_and_the_closest_marker_wins(suite):
     assert "guard[" in session.out.partition("Captured stderr call")[2]
 
 
+def test_a_budget_fails_the_body_that_passes_it(suite):
+    project = suite(f"""
+        def launches(count):
+            for _ in range(count): {LAUNCH}  # loop
+        @pytest.fixture
+        def warm(): launches(10)
+        def test_unmarked(): launches(4)
+        @pytest.mark.gpu_budget(launches=3, memory="1MiB")
+        class TestMarked:
+            def test_within(self, warm): launches(3)
+            def test_launches(self): launches(4)
+            def test_memory(self): allocate(2 * MiB)
+            @pytest.mark.gpu_budget(launches=4)
+            def test_own_budget(self): launches(4)
+    """)
+    session = project.run("--guard", status=1)
+    assert " ".join(session.outcomes.values()) == "passed passed failure failure passed"
+    assert project.site("test_a.py", "# loop") in session.messages["test_launches"]
+
+
 def test_nothing_passes_unguarded(suite):
     project = suite("""
         @pytest.mark.no_gpu
         def test_no_gpu(): pass
         @pytest.mark.transfer_guard("log")
         def test_transfer_guard(): pass
+        @pytest.mark.gpu_budget(syncs=0)
+        def test_gpu_budget(): pass
         def test_fixture(guard_device): pass
         @pytest.mark.parametrize("guard_device", ["cpu"])
         def test_direct(guard_device): pass
@@ -196,6 +218,8 @@ def test_nothing_passes_unguarded(suite):
         ("no_gpu(True)", "bad no_gpu marker: "),
         ("transfer_guard", '(for example, @pytest.mark.transfer_guard("disallow"))'),
         ("transfer_guard('forbid')", "'forbid' is not a transfer level; write one of allow, log"),
+        ("gpu_budget(kernels=1)", "bad gpu_budget marker: "),
+        ("gpu_budget(memory='lots')", "lots"),
         ("parametrize('guard_device', ['cuda'])", "is 'cuda', which is not a device; write"),
     ],
 )
