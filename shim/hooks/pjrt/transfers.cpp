@@ -3,6 +3,7 @@
 #include "policies/sizes.hpp"
 #include "shim/checks/first_call.hpp"
 #include "shim/checks/transfers.hpp"
+#include "shim/checks/work.hpp"
 #include "shim/hooks/pjrt/refusal.hpp"
 #include "shim/real/pjrt_plugin.hpp"
 
@@ -20,7 +21,13 @@ Error make(Slot slot, std::string_view api, Arguments* arguments, Describe descr
     describe(transfers);
     if (!transfers.pass(api, Layer::pjrt)) return refusal();
   }
-  return call(slot, arguments);
+  const Error error = call(slot, arguments);
+  // The driver sees the copy later, on a thread that has no line of the program's.
+  if (watch::any(watch::recording) && error == nullptr) {
+    note_call();
+    note_work(Work::copy);
+  }
+  return error;
 }
 
 template <typename Target>
@@ -45,8 +52,10 @@ Error buffer_from_host(FromHost* arguments) {
 }
 
 Error buffer_to_host(ToHost* arguments) {
+  const bool asks_for_size =
+      arguments->head.size >= sizeof *arguments && arguments->target == nullptr;
+  if (asks_for_size) return call(Slot::to_host, arguments);
   return make(Slot::to_host, "PJRT_Buffer_ToHostBuffer", arguments, [&](Transfers& transfers) {
-    if (arguments->target == nullptr) return;
     transfers.add(host, place_of(arguments->source), arguments->bytes);
   });
 }
