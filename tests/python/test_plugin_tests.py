@@ -194,13 +194,13 @@ def test_nothing_passes_unguarded(suite):
         def test_no_gpu(): pass
         @pytest.mark.transfer_guard("log")
         def test_transfer_guard(): pass
-        @pytest.mark.gpu_budget(syncs=0)
+        @pytest.mark.gpu_budget(memory="1GiB")
         def test_gpu_budget(): pass
         def test_fixture(guard_device): pass
         @pytest.mark.parametrize("guard_device", ["cpu"])
         def test_direct(guard_device): pass
         @pytest.mark.transfer_guard("allow")
-        def test_needs_no_guard(): pass
+        def test_needs_no_guard(): assert "libguard" not in open("/proc/self/maps").read()
     """)
     session = project.run("--strict-markers", status=1)
     assert session.outcomes.pop("test_needs_no_guard") == "passed"
@@ -218,6 +218,7 @@ def test_nothing_passes_unguarded(suite):
         ("no_gpu(True)", "bad no_gpu marker: "),
         ("transfer_guard", '(for example, @pytest.mark.transfer_guard("disallow"))'),
         ("transfer_guard('forbid')", "'forbid' is not a transfer level; write one of allow, log"),
+        ("gpu_budget(100)", "bad gpu_budget marker: it names no limit"),
         ("gpu_budget(kernels=1)", "bad gpu_budget marker: "),
         ("gpu_budget(memory='lots')", "lots"),
         ("parametrize('guard_device', ['cuda'])", "is 'cuda', which is not a device; write"),

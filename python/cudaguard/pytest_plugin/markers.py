@@ -35,7 +35,13 @@ class Marked(NamedTuple):
 
 def _scope(mark: pytest.Mark) -> AbstractContextManager[object]:
     function = getattr(cudaguard, mark.name.removeprefix("gpu_"))
-    scope: AbstractContextManager[object] = function(*mark.args, **mark.kwargs)
+    keywords = dict(mark.kwargs)
+    if mark.name == "gpu_budget":
+        if all(limit is None for limit in keywords.values()):
+            raise ValueError("it names no limit")
+        if isinstance(keywords.get("memory"), str) and not cudaguard.active():
+            keywords["memory"] = 0  # reading a size would load the library into an unguarded run
+    scope: AbstractContextManager[object] = function(*mark.args, **keywords)
     return scope
 
 
