@@ -143,6 +143,31 @@ def test_a_pytorch_test_runs_on_each_device_and_a_cpu_leg_fails_at_its_line(torc
     assert list(session.outcomes.values()) == ["passed"] * 6
 
 
+@pytest.mark.parametrize(
+    ("name", "make", "fetch"),
+    [
+        ("jax", "jax.device_put(1.0)", "jax.device_get"),
+        ("torch", "torch.ones(1).cuda()", "torch.Tensor.cpu"),
+    ],
+)
+def test_the_transfer_level_refuses_a_frameworks_implicit_fetch(framework, name, make, fetch):
+    project = project_with(framework, name)
+    project.write(
+        "test_a.py",
+        f"""
+        import {name}, pytest
+        @pytest.fixture
+        def value(): return {make}
+        def test_implicit(value): float(value)
+        def test_explicit(value): {fetch}(value)
+        @pytest.mark.transfer_guard("allow")
+        def test_allowed(value): float(value)
+        """,
+    )
+    session = project.run("--guard-transfer=disallow", status=1)
+    assert list(session.outcomes.values()) == ["failure", "passed", "passed"]
+
+
 IS_ON_GPU = {
     "jax": "jax.numpy.ones(3).device.platform == 'gpu'",
     "torch": "torch.ones(3).is_cuda",

@@ -1,11 +1,11 @@
 """What the plugin knows of JAX and PyTorch. It imports neither: it waits for the tests to."""
 
 from cudaguard.pytest_plugin.frameworks import jax, pytorch
-from cudaguard.pytest_plugin.frameworks.framework import Framework, Witness, Work
+from cudaguard.pytest_plugin.frameworks.framework import Framework, Witness
 from cudaguard.pytest_plugin.frameworks.imports import once_imported
 from cudaguard.pytest_plugin.frameworks.jax import finish_background_work
 
-__all__ = ["FRAMEWORKS", "Framework", "Witness", "Work", "finish_background_work", "once_imported"]
+__all__ = ["FRAMEWORKS", "Framework", "Witness", "finish_background_work", "once_imported"]
 
 FRAMEWORKS = (
     Framework("jax", jax.default_device, jax.witness),

@@ -1,21 +1,17 @@
 """What the plugin needs of a framework."""
 
-from collections import Counter
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from types import ModuleType
 from typing import NamedTuple
 
-from cudaguard import Frame
+from cudaguard._recording import Sites
 
-Work = Counter[tuple[str, Frame]]
-"""Calls that reached a GPU, by kind and site."""
-
-Witness = Callable[[Work], Work]
-"""Improves the driver's account of the work since the last call with what a framework knows."""
+Witness = Callable[[Sites], Sites]
+"""Improves the library's account of the work since the last call with what a framework knows."""
 
 
 class Framework(NamedTuple):
     name: str
     default_device: Callable[[ModuleType, str], AbstractContextManager[None]]
-    witness: Callable[[ModuleType], AbstractContextManager[Witness]]
+    witness: Callable[[ModuleType], Witness]

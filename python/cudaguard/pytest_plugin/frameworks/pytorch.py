@@ -1,12 +1,12 @@
 """PyTorch's default device, and the allocations that its cache hides from the driver."""
 
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from cudaguard import Frame
-from cudaguard.pytest_plugin.frameworks.framework import Witness, Work
+from cudaguard._recording import Sites
+from cudaguard.pytest_plugin.frameworks.framework import Witness
 
 
 @contextmanager
@@ -31,18 +31,17 @@ def _allocations(torch: Any) -> int:
     return sum(device.get("allocation.all.allocated", 0) for device in statistics)
 
 
-@contextmanager
-def witness(torch: Any) -> Iterator[Witness]:
+def witness(torch: Any) -> Witness:
     # An allocation that reaches the driver has a line. One that fits in a block still in use does
     # not reach it, and only the allocator's count shows it.
     torch.cuda.empty_cache()
     counted = _allocations(torch)
 
-    def add_cached_allocations(work: Work) -> Work:
+    def add_cached_allocations(work: Sites) -> Sites:
         nonlocal counted
         before, counted = counted, _allocations(torch)
         if counted <= before or any(kind != "context" for kind, _ in work):
             return work
-        return work + Counter({("allocation", Frame("PyTorch's cache")): counted - before})
+        return work + Sites({("allocation", Frame("PyTorch's cache")): counted - before})
 
-    yield add_cached_allocations
+    return add_cached_allocations
