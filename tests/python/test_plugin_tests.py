@@ -207,7 +207,7 @@ def test_nothing_passes_unguarded(suite):
     assert set(session.outcomes.values()) == {"error"}
     for message in session.messages.values():
         assert "libguard.so is not preloaded; run pytest with --guard, or set" in message
-    off = project.run(preloaded=True, GUARD_MODE="off", status=1)
+    off = project.run("-k", "not needs_no_guard", preloaded=True, GUARD_MODE="off", status=1)
     assert off.messages.keys() == session.messages.keys()
     assert all("because GUARD_MODE is off" in message for message in off.messages.values())
 
@@ -261,8 +261,9 @@ def test_the_summary_lists_findings_by_test(suite, workers):
 
 @pytest.mark.parametrize("workers", [0, pytest.param(1, marks=pytest.mark.installs)])
 def test_a_swallowed_violation_still_gives_the_chosen_exit_code(suite, workers):
-    project = suite(f"def test_swallows(): {DOWN}")
+    project = suite(f"def test_swallows(): {DOWN}; cu.cuCtxSynchronize()")
     arguments = ["-n", workers] if workers else []
     project.run("--guard-transfer=log", *arguments, GUARD_EXIT_CODE=42, status=0)
+    project.run("--guard", *arguments, GUARD_SYNC="fail", status=1)
     session = project.run("--guard-transfer=disallow", *arguments, GUARD_EXIT_CODE=42, status=42)
     assert session.outcomes == {"test_swallows": "passed"}
