@@ -3,7 +3,13 @@ install_subdir(
   'cudaguard',
   install_dir: python.get_install_dir(pure: true),
   install_tag: 'python-runtime',
-  exclude_directories: ['__pycache__', 'commands/__pycache__', 'report/__pycache__'],
+  exclude_directories: [
+    '__pycache__',
+    'commands/__pycache__',
+    'pytest_plugin/__pycache__',
+    'pytest_plugin/frameworks/__pycache__',
+    'report/__pycache__',
+  ],
 )
 
 # Copies, because a wheel cannot hold the links that come with a versioned library.

@@ -119,7 +119,7 @@ def test_calls_from_an_interpreter_that_is_shutting_down(script):
         class Late:
             def __del__(self, copy=cu.cuMemcpyDtoH_v2, ends=(host(), address), write=os.write):
                 write(1, b"%d" % copy(*ends, 4))
-        late = Late()
+        sys.late = Late()
         def forever(wait=cu.cuCtxSynchronize):
             cu.cuCtxSetCurrent(context)
             while True: wait()
