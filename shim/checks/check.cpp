@@ -40,11 +40,12 @@ Verdict rule(std::span<const Operation> operations, const StackFacts& facts, con
     return judge(settings(), scope, operation, facts.origin, facts.suppressed);
   };
   Verdict strictest = Verdict::allow;
-  for (const Operation& operation : operations) {
+  for (const Operation& operation : operations.subspan(1)) {
     strictest = std::max(strictest, rule_on(operation).verdict);
   }
   for (const Operation& operation : operations) {
     const Ruling ruling = rule_on(operation);
+    strictest = std::max(strictest, ruling.verdict);
     // A call is refused whole, so its milder parts never happen.
     const bool happens = strictest != Verdict::refused || ruling.verdict == strictest;
     if (!happens || ruling.verdict == Verdict::allow) continue;

@@ -11,6 +11,7 @@
 #include "shim/real/driver.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/report/text.hpp"
+#include "shim/stack/interpreter.hpp"
 #include "shim/stack/unwinder.hpp"
 #include "shim/state/configuration.hpp"
 
@@ -81,6 +82,7 @@ void make_first_call() {
     if (settings().verbose) say_what_is_in_force();
   }
   if (const auto problem = join_group()) complain_of({*problem});
+  readable_interpreter();  // so that the first stack is already told apart by its Python frames
   per_process<Reporter>().open();
   if (const auto& allowance = settings().budget) open_process_budget(*allowance);
   watch::in_process &= ~watch::first_call;

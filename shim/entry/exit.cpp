@@ -7,6 +7,7 @@
 
 #include "shim/checks/driver_start.hpp"
 #include "shim/entry/machine.hpp"
+#include "shim/host/at_load.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/report/reporter.hpp"
@@ -19,7 +20,7 @@ namespace {
 using Exit = void (*)(int);
 
 // Found at the start: a search takes a lock, and _exit is called where none may be taken.
-std::atomic<Exit> next_exit{nullptr};
+[[gnu::section(".data")]] std::atomic<Exit> next_exit{nullptr};
 
 // Returns the status to end with. A child of vfork shares its parent's reporter.
 int finish(int status) {
@@ -33,8 +34,9 @@ int finish(int status) {
 }
 
 // glibc lets a handler call exit again, and still runs the other handlers and flushes the streams.
-void after_other_handlers(int status, void* /*argument*/) {
-  if (open_reporter.load() != nullptr) check_visibility("exit");
+GUARD_AT_LOAD void after_other_handlers(int status, void* /*argument*/) {
+  if (open_reporter.load() == nullptr) return;
+  check_visibility("exit");
   if (const int changed = finish(status); changed != status) std::exit(changed);
 }
 
@@ -46,7 +48,7 @@ void after_other_handlers(int status, void* /*argument*/) {
 
 }  // namespace
 
-void watch_for_exit() {
+GUARD_AT_LOAD void watch_for_exit() {
   next_exit = reinterpret_cast<Exit>(next_definition("_exit"));
   on_exit(after_other_handlers, nullptr);
 }

@@ -5,14 +5,13 @@
 #include <algorithm>
 
 #include "shim/checks/driver_start.hpp"
-#include "shim/entry/exit.hpp"
+#include "shim/entry/arrival.hpp"
 #include "shim/entry/machine.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/real/libraries.hpp"
-#include "shim/report/output.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/stack/unwinder.hpp"
 #include "shim/state/accounts.hpp"
@@ -58,15 +57,16 @@ bool is_in_charge() {
 void load() {
   const Undisturbed undisturbed;
   auto* loaded = new Configuration;
-  loaded->environment = variables_starting_with("GUARD_");
+  loaded->environment = variables_starting_with("GUARD_", arrival().environment);
   loaded->reading = read_settings(loaded->environment);
   Settings& settings = loaded->reading.settings;
   if (!is_in_charge()) settings.mode = Mode::off;
   if (!settings.log.empty() || !settings.suppressions.empty()) loaded->folder = working_folder();
 
-  loaded->violations_file = find_variable("CUDAGUARD_VIOLATIONS").value_or("");
+  loaded->violations_file =
+      variables_starting_with("CUDAGUARD_", arrival().environment)["CUDAGUARD_VIOLATIONS"];
 
-  if (settings.mode != Mode::off) {
+  if (settings.mode != Mode::off && arrival().is_urgent) {
     loaded->hinting = choose_hints(settings, variables_starting_with(hint_mark), find_variable);
   }
   for (const auto& [name, value] : loaded->hinting.changes) {
@@ -76,12 +76,11 @@ void load() {
   loaded_configuration.store(loaded, std::memory_order_release);
   watch::smallest_transfer = settings.transfer_min_size;
   watch::in_process = watched_by(settings);
-  note_standard_error();
   pthread_atfork(close_fork_gate, open_fork_gate, start_in_child);
-  watch_for_exit();
 }
 
 [[gnu::constructor]] void on_load() {
+  if (!arrival().is_urgent) return;
   start();
   // A linked program makes no lookup at which to do this.
   if (!settings().given.empty() && real::loaded(Library::driver)) prepare_for_stacks();

@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <csignal>
 
+#include "shim/host/at_load.hpp"
+
 namespace guard {
 namespace {
 
@@ -41,7 +43,9 @@ bool write_once(int descriptor, std::string_view text) {
   return written == static_cast<ssize_t>(text.size());
 }
 
-void note_standard_error() { started_without_standard_error = fcntl(STDERR_FILENO, F_GETFD) < 0; }
+GUARD_AT_LOAD void note_standard_error() {
+  if (fcntl(STDERR_FILENO, F_GETFD) < 0) started_without_standard_error = true;
+}
 
 void write_standard_error(std::string_view text) {
   // A redirection by dup2 leaves close-on-exec off. With it on, the program closed standard error

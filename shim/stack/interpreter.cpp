@@ -33,9 +33,10 @@ bool describe(const Module& module, Interpreter& python) {
   return true;
 }
 
+std::atomic<Interpreter*> known{nullptr};
+
 // A program may load its interpreter late, so a search is repeated once there are new modules.
 const Interpreter* find_interpreter() {
-  static std::atomic<Interpreter*> known{nullptr};
   static std::atomic<uint64_t> modules_searched{0};
 
   Interpreter* python = known.load(std::memory_order_acquire);
@@ -68,6 +69,8 @@ const Interpreter* readable_interpreter() {
   const bool runs = python != nullptr && python->layout != nullptr && python->is_initialized() != 0;
   return runs ? python : nullptr;
 }
+
+bool has_met_python() { return known.load(std::memory_order_relaxed) != nullptr; }
 
 PythonObject this_python_thread() {
   const Interpreter* python = readable_interpreter();

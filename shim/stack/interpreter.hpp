@@ -25,6 +25,9 @@ struct Interpreter {
 // Null unless one is running whose frames we can read.
 const Interpreter* readable_interpreter();
 
+// Whether one has been found, without a new search.
+bool has_met_python();
+
 // The version of a loaded interpreter whose frames we cannot read.
 std::optional<std::string> unreadable_python();
 

@@ -87,6 +87,8 @@ uint64_t digest(std::string_view bytes) {
 
 uint64_t hash_python_frames(Object borrowed) {
   uint64_t hash = 0;
+  // An interpreter that comes later brings new native stacks, and naming them finds it.
+  if (!has_met_python()) return hash;
   // Addresses alone would not do: a freed code object's is soon reused for the next notebook cell.
   walk(borrowed, [&](const Interpreter& python, Object /*frame*/, Object code, int offset) {
     const PythonLayout& at = *python.layout;

@@ -21,7 +21,11 @@ class Trace {
 
   [[nodiscard]] uint64_t hash() const {
     uint64_t hash = hash_python_frames(borrowed_);
-    for (void* address : return_addresses_) hash = mix(hash, reinterpret_cast<uintptr_t>(address));
+    // The products do not depend on each other, so they overlap.
+    uint64_t place = 0;
+    for (void* address : return_addresses_) {
+      hash += mix(place += uint64_t{1} << 48, reinterpret_cast<uintptr_t>(address));
+    }
     return hash;
   }
 

@@ -30,6 +30,7 @@ struct Accessors {
 // The program may use the same libunwind, for its exceptions even, and must get what it expects.
 AccessMemory its_own_access = nullptr;
 GUARD_THREAD_LOCAL bool is_unwinding = false;
+GUARD_THREAD_LOCAL uintptr_t readable_page = 0;  // known only for the walk in progress
 
 // The kernel reads the new mask before it rejects the unknown operation.
 bool readable(uintptr_t address) {
@@ -42,9 +43,14 @@ bool readable(uintptr_t address) {
 [[gnu::no_sanitize("address", "thread")]] int access_memory(void* space, uintptr_t address,
                                                             uintptr_t* value, int write,
                                                             void* data) {
-  if (!is_unwinding) return its_own_access(space, address, value, write, data);
+  // It writes only to its own copy of the registers.
+  if (!is_unwinding || write != 0) return its_own_access(space, address, value, write, data);
   constexpr int invalid = -8;  // -UNW_EINVAL
-  if (write != 0 || !readable(address)) return invalid;
+  constexpr uintptr_t page_mask = ~uintptr_t{4095};
+  const uintptr_t page = address & page_mask;
+  const bool is_known = page != 0 && page == readable_page && address % sizeof *value == 0;
+  if (!is_known && !readable(address)) return invalid;
+  readable_page = page;
   __builtin_memcpy(value, reinterpret_cast<const void*>(address), sizeof *value);
   return 0;
 }
@@ -77,6 +83,7 @@ std::string_view unwinder_name() { return libunwind_backtrace.load() ? "libunwin
 std::span<void*> unwind(std::span<void*> room) {
   const NoFork no_fork;
   const Backtrace fast = libunwind_backtrace.load(std::memory_order_acquire);
+  readable_page = 0;
   is_unwinding = true;
   const int count =
       (fast != nullptr ? fast : backtrace)(room.data(), static_cast<int>(room.size()));

@@ -19,7 +19,7 @@ ROUTES = {"linked": "bare_linked", "dlsym": "bare_pointer", "lookup": "bare_poin
 
 def measure(build: Path, chosen: str, settings: dict[str, str]) -> dict[str, float]:
     """The median nanoseconds of each chosen benchmark, with their repetitions interleaved."""
-    options = {"filter": chosen, "format": "json", "repetitions": 15, "min_time": 0.03}
+    options = {"filter": chosen, "format": "json", "repetitions": 11, "min_time": 0.03}
     options["enable_random_interleaving"] = "true"
     command = [build / "tests/bench/calls", *(f"--benchmark_{k}={v}" for k, v in options.items())]
     environment = {"PATH": os.defpath, "LD_PRELOAD": str(build / "libguard.so"), **settings}
