@@ -29,8 +29,12 @@ struct Accessors {
 
 // The program may use the same libunwind, for its exceptions even, and must get what it expects.
 AccessMemory its_own_access = nullptr;
-GUARD_THREAD_LOCAL bool is_unwinding = false;
+GUARD_THREAD_LOCAL uintptr_t walk_frame = 0;     // of our walk in progress, if there is one
 GUARD_THREAD_LOCAL uintptr_t readable_page = 0;  // known only for the walk in progress
+
+[[gnu::always_inline]] inline uintptr_t frame_address() {
+  return reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+}
 
 // The kernel reads the new mask before it rejects the unknown operation.
 bool readable(uintptr_t address) {
@@ -44,11 +48,13 @@ bool readable(uintptr_t address) {
                                                             uintptr_t* value, int write,
                                                             void* data) {
   // It writes only to its own copy of the registers.
-  if (!is_unwinding || write != 0) return its_own_access(space, address, value, write, data);
+  if (walk_frame == 0 || write != 0) return its_own_access(space, address, value, write, data);
   constexpr int invalid = -8;  // -UNW_EINVAL
   constexpr uintptr_t page_mask = ~uintptr_t{4095};
   const uintptr_t page = address & page_mask;
-  const bool is_known = page != 0 && page == readable_page && address % sizeof *value == 0;
+  const bool is_walks_own = address >= frame_address() && address < walk_frame;
+  const bool is_known =
+      is_walks_own || (page != 0 && page == readable_page && address % sizeof *value == 0);
   if (!is_known && !readable(address)) return invalid;
   readable_page = page;
   __builtin_memcpy(value, reinterpret_cast<const void*>(address), sizeof *value);
@@ -84,10 +90,10 @@ std::span<void*> unwind(std::span<void*> room) {
   const NoFork no_fork;
   const Backtrace fast = libunwind_backtrace.load(std::memory_order_acquire);
   readable_page = 0;
-  is_unwinding = true;
+  walk_frame = frame_address();
   const int count =
       (fast != nullptr ? fast : backtrace)(room.data(), static_cast<int>(room.size()));
-  is_unwinding = false;
+  walk_frame = 0;
   return room.first(count > 0 ? count : 0);
 }
 

@@ -2,6 +2,7 @@
 
 import pytest
 from harness import environments
+from harness.cache import ROOT
 
 pytestmark = pytest.mark.installs
 
@@ -22,6 +23,7 @@ def test_diffrax_is_named_at_its_default_argument(check):
     assert lines[1].startswith("  at optimistix/_misc.py:138 in ")
     assert lines[4].startswith("    diffrax/__init__.py:")
     assert lines[-2] == "    optimistix/_misc.py:138"
+    assert "\n".join(lines[4:]) in (ROOT / "README.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from harness.cache import ROOT
 
 MiB, GiB = 1 << 20, 1 << 30
 
@@ -110,6 +111,13 @@ def test_a_pool_that_the_user_asked_xla_for_is_refused_at_its_line(imports_diffr
     audit = imports_diffrax.guarded(GUARD_MODE="audit", log=True)
     assert audit.value == 12 * GiB
     assert audit.findings("prealloc")[0]["site"]["file"].endswith("optimistix/_misc.py")
+
+
+@pytest.mark.simulator
+def test_the_example_holds_megabytes_under_the_cap(framework):
+    imports = framework("jax", "\n" + (ROOT / "examples/greedy_import.py").read_text())
+    assert imports.unguarded().out == "12288 MiB held after the import\n"
+    assert int(imports.guarded(GUARD_PREALLOC_LIMIT="256M").out.split()[0]) <= 16
 
 
 def test_twenty_cpu_only_jax_processes_are_right_and_quiet(framework):  # jax#27232, #37668
