@@ -4,7 +4,6 @@ import functools
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import tempfile
 from collections.abc import Callable
@@ -94,15 +93,15 @@ def pytorch_loop(build: Path) -> None:
         return float(process.stdout.readline())
 
     # Two processes differ by a few percent through their memory layout alone, so there are several.
+    # They share a processor, and each round is compared with its neighbour, as speed drifts.
     rounds = []
-    for _ in range(7):
+    for _ in range(5):
         with start(build / "libguard.so", **AUDIT) as audited, start() as plain:
-            rounds += [(one_round(audited), one_round(plain)) for _ in range(40)][10:]
-    show(
-        "audited PyTorch loop / unguarded, in ms",
-        *map(statistics.median, zip(*rounds, strict=True)),
-        1.03,
-    )
+            for process in (audited, plain):
+                os.sched_setaffinity(process.pid, [min(os.sched_getaffinity(0))])
+            rounds += [(one_round(audited), one_round(plain)) for _ in range(50)][10:]
+    middle = sorted(rounds, key=lambda pair: pair[0] / pair[1])[len(rounds) // 2]
+    show("audited PyTorch loop / unguarded, in ms", *middle, 1.03)
 
 
 def group_start(build: Path) -> None:
