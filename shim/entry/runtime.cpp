@@ -24,8 +24,7 @@ bool is_of_version(const Module& module, int major) {
 }
 
 // What the caller would have been linked to. A process may hold several runtimes.
-[[gnu::noinline]] void* search(const char* name, int major, const void* caller) {
-  const Undisturbed undisturbed;
+void* search(const char* name, int major, const void* caller) {
   start();
   std::vector<void*> found;
   find_module([&](const Module& module) {
@@ -39,30 +38,54 @@ bool is_of_version(const Module& module, int major) {
   return std::count(found.begin(), found.end(), chosen) > 0 ? chosen : found[0];
 }
 
-// Remembers an answer for each place that calls. A torn entry fails its check, and is looked up
-// anew.
+// Remembers an answer for each module that calls.
 class Targets {
  public:
   template <typename Argument>
   auto find(const char* name, int major, const void* caller) {
-    const auto place = reinterpret_cast<uintptr_t>(caller);
-    Entry& entry = entries_[(place * 0x9e3779b97f4a7c15) >> 58];
-    const uintptr_t key = place + (uintptr_t{unload_epoch.load(std::memory_order_relaxed)} << 48);
-    uintptr_t target = entry.target.load(std::memory_order_acquire);
-    if (target == 0 || entry.check.load(std::memory_order_relaxed) != (key ^ target)) {
-      target = reinterpret_cast<uintptr_t>(search(name, major, caller));
-      entry.check = key ^ target;
-      entry.target = target;
+    const unsigned epoch = unload_epoch.load(std::memory_order_relaxed);
+    const Answer* answer = newest_.load(std::memory_order_acquire);
+    while (answer != nullptr && answer->epoch == epoch && !answer->covers(caller)) {
+      answer = answer->older;
     }
-    return reinterpret_cast<int (*)(Argument)>(target);
+    const bool is_known = answer != nullptr && answer->epoch == epoch;
+    return reinterpret_cast<int (*)(Argument)>(is_known ? answer->target
+                                                        : learn(name, major, caller, epoch));
   }
 
  private:
-  struct Entry {
-    std::atomic<uintptr_t> target;
-    std::atomic<uintptr_t> check;
+  struct Answer {
+    uintptr_t start;
+    size_t size;
+    unsigned epoch;
+    void* target;
+    const Answer* older;
+
+    bool covers(const void* caller) const {
+      return reinterpret_cast<uintptr_t>(caller) - start < size;
+    }
   };
-  std::array<Entry, 64> entries_{};
+
+  [[gnu::noinline]] void* learn(const char* name, int major, const void* caller, unsigned epoch) {
+    constexpr size_t page = 4096;
+    const Undisturbed undisturbed;
+    void* target = search(name, major, caller);
+    if (target == nullptr) return nullptr;
+    const auto module = module_at(caller);
+    const auto code = module ? module->code() : std::span<const char>();
+    auto* answer =
+        new Answer{reinterpret_cast<uintptr_t>(code.data()), code.size(), epoch, target, newest_};
+    // Generated code has no module.
+    if (!answer->covers(caller)) {
+      answer->start = reinterpret_cast<uintptr_t>(caller) & ~(page - 1);
+      answer->size = page;
+    }
+    while (!newest_.compare_exchange_weak(answer->older, answer)) {
+    }
+    return target;
+  }
+
+  std::atomic<const Answer*> newest_{nullptr};
 };
 
 constinit Targets counters;

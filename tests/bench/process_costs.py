@@ -17,7 +17,9 @@ AUDIT = {"GUARD_MODE": "audit", "GUARD_LOG": os.devnull}
 
 # Runs one round for each line that it reads, so that two processes can take turns.
 TINY_OPERATIONS = """
-import sys, time, torch
+import sys, threading, time, torch
+# The real driver has threads, and without one glibc's and C++'s locks take a short cut.
+threading.Thread(target=threading.Event().wait, daemon=True).start()
 x = torch.ones(8).cuda()
 for _ in sys.stdin:
     before = time.thread_time()
