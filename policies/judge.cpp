@@ -51,7 +51,8 @@ std::string_view why_spared(const Settings& settings, const Operation& operation
   }
   if (origin.is_unclassified) return "its explicit ones cannot be told from its implicit ones here";
   if (at_pjrt && operation.direction == Direction::device_to_host && settings.enforcing()) {
-    return "only JAX's own guard can refuse a download, and it was set to allow this one";
+    return "only JAX's own guard can refuse a download, and either the program has set that guard "
+           "or the scope opened before `import jax`";
   }
   return {};
 }

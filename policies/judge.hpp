@@ -19,9 +19,9 @@ struct Scope {
 };
 
 // From mildest to strictest. To fail refuses nothing, so the log's `action` for it is `logged`.
-enum class Verdict : uint8_t { allow, logged, deferred, failed, would_refuse, refused };
+enum class Verdict : uint8_t { allow, deferred, logged, failed, would_refuse, refused };
 inline constexpr std::string_view verdict_words =
-    "allow logged deferred logged would_refuse refused";
+    "allow deferred logged logged would_refuse refused";
 
 constexpr bool is_violation(Verdict verdict) { return verdict >= Verdict::failed; }
 

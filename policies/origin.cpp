@@ -15,6 +15,7 @@ struct Passage {
   const Framework* framework = nullptr;
   const Frame* entry = nullptr;  // the outermost
   bool is_within_explicit = false;
+  bool is_replayed = false;
 };
 
 // Native frames beyond this one only called Python. One with no name may be it.
@@ -34,7 +35,9 @@ Passage passage_in(const std::vector<Frame>& frames, const Framework* framework)
     if (here == nullptr || here->copies == Copies::none) continue;
     if (passage.framework == nullptr) passage.framework = here;
     if (here != passage.framework || listed(here->decorators, frame.function)) continue;
+    if (listed(here->relays, frame.package_path)) continue;
     passage.entry = &frame;
+    passage.is_replayed |= listed(here->unclassified_within, frame.function);
     passage.is_within_explicit |= listed(here->explicit_within, frame.function);
   }
   return passage;
@@ -74,7 +77,7 @@ Origin find_origin(const Stack& stack) {
   }
   origin.needs_landmark = entry != nullptr && !entry->is_python() && !framework->bindings.empty();
   origin.is_unclassified =
-      framework->copies == Copies::unclassified ||
+      framework->copies == Copies::unclassified || native.is_replayed ||
       (stack.python_is_unreadable && framework->copies != Copies::internal) ||
       (origin.needs_landmark && !listed(framework->bindings, entry->package_path));
   origin.is_background = stack.python.empty() && author_of(find_site(stack)) != Author::program;

@@ -9,7 +9,8 @@ inline constexpr Framework cupy{
     .copies = Copies::classified,
     .packages = "cupy/* cupyx/* cupy_backends/*",
     .explicit_calls =
-        "asarray asnumpy get set __pyx_*ndarray_*get __pyx_*ndarray_*set "
+        "asarray asanyarray asnumpy get set load save savez* __pyx_*ndarray_*get "
+        "__pyx_*ndarray_*set "
         "__pyx_*MemoryPointer_*copy_* __pyx_*runtime_*memcpy*",
     .bindings = "cupy/* cupyx/* cupy_backends/*",
     .landmark_module = "cupy/_core/core.*",

@@ -28,6 +28,10 @@ struct Framework {
   std::string_view explicit_calls = {};
   std::string_view decorators = {};
   std::string_view explicit_within = {};
+  std::string_view relays = {};  // files whose functions only call what they are given
+
+  // Functions that replay a program's operations, whose purpose then no longer shows.
+  std::string_view unclassified_within = {};
 
   // Where explicit calls are native functions: the modules by which Python enters it, and the one
   // of them that has `landmark` in a symbol's name in every build that these lists fit.

@@ -10,10 +10,14 @@ inline constexpr Framework pytorch{
     .packages = "torch/*",
     .libraries = "libtorch* libc10*",
     .explicit_calls =
-        "to cuda cpu copy_ save load load_state_dict THPStorage_copy_ *::THPVariable_to "
+        "to cuda cpu copy_ save load load_state_dict scatter gather THPStorage_copy_ "
+        "*::THPVariable_to "
         "*::THPVariable_cuda *::THPVariable_cpu *::THPVariable_copy_ *::THPVariable_numpy "
         "*::THPVariable__foreach_copy_",
-    .decorators = "decorate_context __torch_function__ handle_torch_function _fn",
+    .decorators =
+        "decorate_context __torch_function__ handle_torch_function _fn inner inner_func wrapper",
+    .relays = "torch/utils/_pytree.py torch/utils/_cxx_pytree.py",
+    .unclassified_within = "torch::jit::*",
     .bindings = "torch/lib/libtorch_python* libtorch_python*",
     .landmark_module = "libtorch_python*",
     .landmark = "THPVariable_cpu",

@@ -41,6 +41,8 @@ class Finding:
     bytes: int
     """Of all `count` calls together."""
     wait_seconds: float
+    fails: bool
+    """Whether it fails the process, though its action is `logged`."""
 
 
 def _finding(record: dict[str, Any]) -> Finding:
@@ -49,6 +51,7 @@ def _finding(record: dict[str, Any]) -> Finding:
     return Finding(
         **{name: first.get(name) for name in same},
         **{name: record[name] for name in ("action", "count", "bytes")},
+        fails=first.get("fails", False),
         wait_seconds=record["wait_ns"] / 1e9,
         site=Frame(**first["site"]),
         imports=tuple(Frame(**frame) for frame in first["imports"]),

@@ -131,7 +131,9 @@ void end_deferral_for(const void* caller, std::string_view api) {
 
 bool runtime_is_in_use() { return per_process<TableUsers>().any; }
 
-bool deferral_has_ended() { return runtime_is_in_use() || per_process<TableUsers>().expected; }
+bool deferral_has_ended() {
+  return runtime_is_in_use() || per_process<TableUsers>().expected || owed_device();
+}
 
 std::optional<int> owed_device() {
   return watch::any(watch::device_owed) ? std::optional(chosen_device) : std::nullopt;

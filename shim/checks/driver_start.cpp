@@ -101,7 +101,6 @@ void note_start() {
 bool has_started() { return first_start.load() != nullptr; }
 
 void note_fork() {
-  watch::in_thread.raised &= ~watch::device_owed;
   if (has_started() && settings().init != Level::allow) watch::set(watch::forked, true);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/stat.h>
 
 #include <csignal>
 #include <ctime>
@@ -21,6 +22,15 @@ void sleep_ms(uint64_t milliseconds) {
                 static_cast<long>(milliseconds % 1000 * 1'000'000)};
   while (nanosleep(&left, &left) != 0 && errno == EINTR) {
   }
+}
+
+// The main thread has called pthread_exit and the others have ended, so the process waits for this.
+bool is_the_last_thread() {
+  constexpr nlink_t of_main_and_this = 4;  // one for each thread, and a folder's own two
+  struct stat threads {};
+  char letter = 0;
+  return stat("/proc/self/task", &threads) == 0 && threads.st_nlink == of_main_and_this &&
+         readlink("/proc/self/exe", &letter, 1) < 0 && errno == ENOENT;
 }
 
 }  // namespace
@@ -71,7 +81,7 @@ void Reporter::keep_log_current() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const auto run = [](void* self) -> void* {
     pthread_setname_np(pthread_self(), "cudaguard-log");
-    static_cast<Reporter*>(self)->write_counts_forever();
+    static_cast<Reporter*>(self)->write_rounds();
     return nullptr;
   };
   pthread_t thread{};
@@ -81,10 +91,15 @@ void Reporter::keep_log_current() {
   if (!started) warn("cannot start a thread, so the log gets its counts only at exit");
 }
 
-void Reporter::write_counts_forever() {
+void Reporter::write_rounds() {
   while (!closed_) {
     // A little early, so that the lines are there when the interval ends.
-    sleep_ms(settings().log_interval_ms * 9 / 10);
+    for (uint64_t left_ms = settings().log_interval_ms * 9 / 10; left_ms > 0;) {
+      const uint64_t nap_ms = std::min<uint64_t>(left_ms, 500);
+      sleep_ms(nap_ms);
+      left_ms -= nap_ms;
+      if (is_the_last_thread()) return;
+    }
     is_writing_ = true;
     if (!closed_ && log_) log_->write_news(sites_);
     is_writing_ = false;

@@ -39,7 +39,7 @@ class Reporter {
   [[nodiscard]] bool belongs_to_this_process() const { return pid_ == getpid(); }
 
  private:
-  void write_counts_forever();
+  void write_rounds();
   SiteRecord& admit(const Finding& finding);
   void publish(const Finding& finding, const SiteRecord& record, SiteRecord::News news);
 

@@ -81,6 +81,13 @@ def test_whichever_call_and_thread_needs_the_driver_starts_it_once(script, use):
     ]
 
 
+def test_a_line_that_defers_and_then_starts_is_not_summed_up_as_deferred(script):
+    assert (
+        "2x logged       init at main.py:2"
+        in script("\ncu.cuInit(0), cu.cuDeviceGet(host(), 0)").guarded(**DEFER).err
+    )
+
+
 @pytest.mark.simulator
 def test_a_start_that_fails_is_the_error_of_the_calls_that_need_it(script):
     uses = script("\nshow([cu.cuInit(0), cu.cuDeviceGet(byref(c_int()), 0), try_allocate(4)])")

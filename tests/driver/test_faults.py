@@ -40,6 +40,11 @@ def test_calls_in_hard_places_are_made_and_counted(hard_times, times, trips):
 
 
 @pytest.mark.simulator
+def test_the_logs_thread_does_not_keep_a_process_alive(hard_times):
+    assert downloads(hard_times.guarded("main thread ends", **AUDIT, log=True)) == 1
+
+
+@pytest.mark.simulator
 def test_a_fork_while_other_threads_are_in_hooks(hard_times):
     assert (
         hard_times.guarded("fork", **AUDIT, GUARD_LOG="/dev/null", CUDASIM_RECORD=None).value == 201

@@ -71,10 +71,10 @@ def test_layers_are_told_apart_on_every_python(script, version):
     loops.guarded(20, GUARD_STORM="fail", **LOW, status=0)
 
 
-def test_launches_that_are_only_captured_are_no_storm(script):
+def test_launches_that_are_only_captured_are_no_storm_and_spend_no_budget(script):
     script("""
         start()
         kernel, stream = load_kernel(), ask(cu.cuStreamCreate, 1)
         ok(cu.cuStreamBeginCapture_v2(stream, 0))
         for _ in range(500): ok(launch(kernel, stream))
-    """).guarded(GUARD_STORM="fail", **LOW, status=0)
+    """).guarded(GUARD_STORM="fail", GUARD_BUDGET="launches=0", **LOW, status=0)

@@ -63,3 +63,8 @@ def test_the_time_waited_is_that_of_the_drivers_call(script, compiled):
     slow.preloads = [compiled("slow_wait.c", "-shared")]
     (count,) = slow.guarded(GUARD_SYNC="log", log=True).events("count")
     assert (count["count"], count["wait_seconds"] >= 0.06) == (3, True)
+
+
+def test_a_report_marks_a_wait_that_fails(waits, cudaguard):
+    waits.guarded(GUARD_SYNC="fail", GUARD_LOG="log", status=1)
+    assert cudaguard("report", "log").out.count("(fails)") == 8

@@ -40,6 +40,27 @@ def test_pytorch_is_classified_through_its_modes_and_within_one_device(framework
     assert finding["site"]["line"] == run.line("# hidden")
 
 
+def test_pytorchs_indirect_ways_of_moving_data_are_not_refused(framework):
+    run = framework(
+        "torch",
+        """
+        import torch
+        from torch.utils._pytree import tree_map
+        from torch.utils.flop_counter import FlopCounterMode
+        h = torch.ones(4, requires_grad=True)
+        h.grad = torch.ones(4)
+        saved = torch.optim.Adam([h])
+        saved.step()
+        torch.optim.Adam([h.detach().cuda()]).load_state_dict(saved.state_dict())
+        tree_map(torch.Tensor.cuda, [h])
+        with FlopCounterMode(display=False):
+            h.to("cuda")  # replayed
+        """,
+    )
+    (finding,) = run.guarded(GUARD_TRANSFER="disallow", log=True).findings()
+    assert (finding["action"], finding["site"]["line"]) == ("logged", run.line("# replayed"))
+
+
 def test_a_backward_pass_obeys_the_thread_that_started_it(framework):
     passes = framework(
         "torch",

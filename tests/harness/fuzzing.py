@@ -1,5 +1,6 @@
 """A seeded pass of libFuzzer over the parsers."""
 
+import itertools
 import subprocess
 import tempfile
 from pathlib import Path
@@ -14,16 +15,23 @@ SEEDS = [
 ]
 
 
-def fuzz(runs: int = 40_000) -> bool:
+def fuzz(runs: int = 30_000) -> bool:
     with tempfile.TemporaryDirectory() as name:
         program, corpus = Path(name, "parsers"), Path(name, "corpus")
         corpus.mkdir()
-        for number, seed in enumerate(SEEDS):
-            (corpus / str(number)).write_text(seed, encoding="utf-8")
+        for number, (parser, seed) in enumerate(itertools.product(range(32), SEEDS)):
+            (corpus / str(number)).write_text(chr(parser) + seed, encoding="utf-8")
         sources = [ROOT / "tests/fuzz/parsers.cpp", *(ROOT / "policies").glob("*.cpp")]
         flags = ["-std=c++20", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
         subprocess.run(["clang++", *flags, f"-I{ROOT}", *sources, "-o", program], check=True)
-        options = ["-seed=1", f"-runs={runs}", "-max_len=256", "-timeout=20", "-verbosity=0"]
+        options = [
+            "-seed=1",
+            f"-runs={runs}",
+            "-max_len=256",
+            "-timeout=20",
+            "-print_funcs=0",
+            "-verbosity=0",
+        ]
         return (
             subprocess.run(["setarch", "-R", program, *options, corpus], cwd=name).returncode == 0
         )

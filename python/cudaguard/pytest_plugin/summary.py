@@ -49,7 +49,8 @@ class Summary:
         for finding in findings():
             if more := finding.count - self._counts.get(finding.id, 0):
                 self._counts[finding.id] = finding.count
-                rows.append((owner, finding.action, _subject(finding), more))
+                action = "failed on" if finding.fails else finding.action
+                rows.append((owner, action, _subject(finding), more))
         if rows:
             process.guard_explain_again()  # into the captured output of the next test to do it
         return rows

@@ -46,7 +46,7 @@ def place(site: Site) -> str:
 
 
 def action(site: Site) -> str:
-    return site.finding.action.replace("_", " ")
+    return "fails" if site.finding.fails else site.finding.action.replace("_", " ")
 
 
 def cost(site: Site) -> str:

@@ -19,7 +19,7 @@ DIRECTIONS = ("host_to_device", "device_to_device", "device_to_host")
 
 UNKNOWN = "unknown"
 """The kind of a site whose counts were read, but not its finding."""
-STRICTNESS = {"logged": 0, "deferred": 1, "would_refuse": 2, "refused": 3}
+STRICTNESS = {"deferred": 0, "logged": 1, "would_refuse": 2, "refused": 3}
 
 
 def optional(record: Record, name: str, expected: type[T]) -> T | None:
@@ -57,6 +57,7 @@ class Finding:
     explicit: bool | None = None
     hidden: bool | None = None
     work: str | None = None
+    fails: bool = False
     python: tuple[Frame, ...] = ()
     native: tuple[Frame, ...] = ()
     imports: tuple[Frame, ...] = ()
@@ -74,6 +75,7 @@ class Finding:
             explicit=optional(record, "explicit", bool),
             hidden=optional(record, "hidden", bool),
             work=optional(record, "work", str),
+            fails=record.get("fails") is True,
             python=_frames(record, "python"),
             native=_frames(record, "native"),
             imports=_frames(record, "imports"),
@@ -121,7 +123,7 @@ class Site:
 
     @property
     def is_violation(self) -> bool:
-        return self.finding.action in ("refused", "would_refuse")
+        return self.finding.fails or self.finding.action in ("refused", "would_refuse")
 
     def note(self, record: Record) -> None:
         action = record["action"]

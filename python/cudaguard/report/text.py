@@ -15,7 +15,8 @@ WIDTH = 100
 
 def _site(number: int, site: Site, report: Report) -> Iterator[str]:
     yield f"{number:>4}  {sentences.cost(site):>10}  {sentences.place(site)}"
-    violation = f" ({sentences.action(site)})" if site.is_violation else ""
+    is_notable = site.is_violation or site.finding.action == "deferred"
+    violation = f" ({sentences.action(site)})" if is_notable else ""
     who = sentences.who(site, MOST_RUNS_OF_RANKS)
     yield f"{'':18}{sentences.subject(site)}{violation}: {sentences.amount(site)}; {who}"
     if crowding := sentences.crowding(site, report):

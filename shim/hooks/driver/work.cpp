@@ -5,11 +5,14 @@
 #include "shim/checks/budgets.hpp"
 #include "shim/checks/memory/pools.hpp"
 #include "shim/checks/storms.hpp"
+#include "shim/real/driver.hpp"
 
 namespace guard::hooks {
 namespace {
 
 CUresult launch(Call& call, CUfunction kernel, uint64_t blocks, CUstream stream) {
+  // A captured launch is its graph's. Only a budget is worth the question.
+  if (watch::any(watch::budgets) && driver::is_capturing(stream)) return call();
   spend(Measure::launches, call.name());
   watch_for_storm({Work::launch, call.name(), blocks <= most_tiny_blocks, 0, kernel, stream});
   return call();

@@ -1,5 +1,8 @@
-// Visits every device, as libraries do to see what is there. With an argument it uses the last.
+// Visits every device, as libraries do to see what is there. With an argument it uses the last;
+// with two, its child does.
 #include <cuda_runtime.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdio>
 
@@ -9,6 +12,7 @@ int main(int arguments, char**) {
   int error = cudaGetDeviceCount(&count);
   for (int each = 0; each < count; ++each) error |= cudaSetDevice(each);
   error |= cudaGetDevice(&device);
+  if (arguments > 2 && fork() != 0) return wait(nullptr) < 0;
   if (arguments > 1) {
     void* memory = nullptr;
     error |= cudaMalloc(&memory, 4) | cudaGetDevice(&device);

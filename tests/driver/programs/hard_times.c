@@ -77,6 +77,7 @@ int main(int count, char** arguments) {
   if (!strcmp(times, "exit handler")) atexit(at_exit);
   if (!strcmp(times, "thread destructor")) run_thread(end_with_a_destructor, 1 << 20);
   if (!strcmp(times, "fork")) fork_among_threads();
+  if (!strcmp(times, "main thread ends")) pthread_exit(NULL);
   if (!strcmp(times, "exec")) execl(arguments[0], arguments[0], NULL);
   for (int turn = 0; !strcmp(times, "many threads") && turn < 10000; ++turn) {
     run_thread(round_trip, 1 << 18);
