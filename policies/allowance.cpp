@@ -1,5 +1,7 @@
 #include "policies/allowance.hpp"
 
+#include <algorithm>
+
 #include "policies/words.hpp"
 
 namespace guard {
@@ -31,7 +33,9 @@ Outcome read_budget(std::string_view text, std::optional<Allowance>& budget) {
       return Mistake{"in " + std::string(trim(item)) + ", " + mistake->cause, mistake->fix};
     }
   }
-  if (allowance == Allowance()) return Mistake{"it limits nothing", "write launches=1000, say"};
+  const auto is_set = [](const auto& limit) { return limit.has_value(); };
+  if (std::none_of(allowance.begin(), allowance.end(), is_set))
+    return Mistake{"it limits nothing", "write launches=1000, say"};
   budget = allowance;
   return {};
 }

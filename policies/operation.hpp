@@ -42,6 +42,7 @@ inline constexpr int no_device = -1;
 // Where a transfer was seen. XLA's pass PJRT on the program's thread, then the driver on its own.
 enum class Layer : uint8_t { driver, driver_beneath_pjrt, pjrt };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its fields are grouped by kind
 struct Operation {
   Kind kind;
   std::string_view api;

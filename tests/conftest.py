@@ -49,7 +49,8 @@ def program(request, build, simulated, tmp_path):
     """Makes a Program of a command."""
     marker = request.node.get_closest_marker("devices")
     devices = marker.args[0] if marker else 1
-    if not simulated and gpu_count() < devices:
+    least = marker.kwargs.get("least", devices) if marker else 1
+    if not simulated and gpu_count() < least:
         pytest.skip(f"needs {devices} GPUs, and this machine has {gpu_count()}")
     search = f"{PROGRAMS}:{environments.with_package(build)}"
     variables = {"PYTHONPATH": search, "PYTHONDONTWRITEBYTECODE": 1}

@@ -22,6 +22,6 @@ void __cxa_free_dependent_exception(void* /*exception*/) noexcept {}
 }
 
 namespace std {
-[[noreturn]] void __throw_system_error(int /*code*/) { give_up(); }
+void __throw_system_error(int /*code*/) { give_up(); }
 }  // namespace std
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl58-cpp)

@@ -152,14 +152,14 @@ bool Module::fill(const Slot& slot, void* address) const {
 }
 
 std::span<void* const> Module::data() const {
-  for (auto at = segments_.rbegin(); at != segments_.rend(); ++at) {
-    const auto& segment = *at;
+  std::span<void* const> last;
+  for (const auto& segment : segments_) {
     if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) == 0) continue;
     const uintptr_t start = (base_ + segment.p_vaddr + 7) & ~uintptr_t{7};
     const uintptr_t end = std::max(start, base_ + segment.p_vaddr + segment.p_memsz);
-    return {reinterpret_cast<void* const*>(start), (end - start) / sizeof(void*)};
+    last = {reinterpret_cast<void* const*>(start), (end - start) / sizeof(void*)};
   }
-  return {};
+  return last;
 }
 
 std::optional<Module> module_at(const void* address) {

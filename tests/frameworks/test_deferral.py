@@ -9,7 +9,7 @@ BOTH = {"GUARD_INIT": "defer", "GUARD_CONTEXT": "defer"}
 FRAMEWORKS = {
     "torch": """
         import torch
-        assert torch.cuda.is_available() and torch.cuda.device_count() >= 2
+        assert torch.cuda.is_available() and torch.cuda.device_count() >= 1
         def count():
             torch.cuda.init()
             return torch._C._cuda_getDeviceCount()
@@ -26,7 +26,6 @@ FRAMEWORKS = {
             with cuda.gpus[device]: return cuda.to_device([1.0]).copy_to_host().tolist()
     """,
 }
-pytestmark = pytest.mark.devices(2)
 
 
 @pytest.mark.parametrize("name", FRAMEWORKS)
@@ -37,6 +36,7 @@ def test_an_import_starts_no_driver_so_a_child_can(framework, name):
     assert forks.guarded(GUARD_INIT="defer").value == [1]
 
 
+@pytest.mark.devices(2)
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_the_devices_can_be_narrowed_after_an_import(framework, name):
     then = "\n        os.environ['CUDA_VISIBLE_DEVICES'] = '1'\n        show([count(), use(0)])"
@@ -84,6 +84,7 @@ def test_the_example_fails_until_the_start_is_deferred(framework):
     assert forks.guarded(GUARD_INIT="defer").out == "True [1.0, 1.0]\n"
 
 
+@pytest.mark.devices(2)
 def test_under_torchrun_a_ranks_stray_use_of_device_0_is_refused(framework):
     ranks = framework(
         "torch",

@@ -5,6 +5,7 @@ import re
 import pytest
 from driver.programs import transfer_table as table
 from harness.cache import ROOT
+from harness.hardware import gpu_count
 
 LEVELS = {
     "allow": ("allowed", "allowed"),
@@ -21,6 +22,7 @@ NESTED = [
     [("device_to_host", "disallow"), ("host_to_device", "log_explicit")],
     [("host_to_device", "disallow"), (None, "allow"), ("device_to_device", "disallow_explicit")],
 ]
+HAS_PEER = gpu_count() != 1  # on a machine with one GPU, copies between two are left out
 TITLES = {"torch": "PyTorch", "jax": "JAX", "cupy": "CuPy", "numba": "Numba"}
 
 
@@ -30,7 +32,7 @@ def expected(name, nest):
             -1
         ]
 
-    cases = table.cases_of(name)
+    cases = table.cases_of(name, HAS_PEER)
     return {case: LEVELS[level_for(direction)][explicit] for case, direction, explicit in cases}
 
 
@@ -38,18 +40,18 @@ def running(framework, name, nests, scopes="cudaguard"):
     source = f"""
         from transfer_cases import run_cases
         import {scopes}
-        show(run_cases({name!r}, {nests!r}, {scopes}))
+        show(run_cases({name!r}, {nests!r}, {scopes}, {HAS_PEER}))
     """
     return framework(name, source)
 
 
-@pytest.mark.devices(2)
+@pytest.mark.devices(2, least=1)
 def test_the_table_is_what_jaxs_own_guard_does(framework):
     own = running(framework, "jax", SINGLE + NESTED, scopes="jax").unguarded(TF_CPP_MIN_LOG_LEVEL=0)
     assert own.value == [expected("jax", nest) for nest in SINGLE + NESTED]
 
 
-@pytest.mark.devices(2)
+@pytest.mark.devices(2, least=1)
 @pytest.mark.parametrize("name", TITLES)
 def test_scopes_set_the_level(framework, name):
     assert running(framework, name, [[]]).unguarded().value == [expected(name, [])]
@@ -58,7 +60,7 @@ def test_scopes_set_the_level(framework, name):
         assert outcomes == expected(name, nest), nest
 
 
-@pytest.mark.devices(2)
+@pytest.mark.devices(2, least=1)
 @pytest.mark.parametrize(
     ("name", "direction", "level"),
     [

@@ -52,7 +52,7 @@ CUresult count_devices(Call& call, int* count) {
   if (!watch::any(watch::start_owed)) return call();
   const Forecast forecast =
       count != nullptr ? forecast_devices() : Forecast{.doubt = "its argument is null"};
-  if (forecast.doubt.empty()) {
+  if (count != nullptr && forecast.doubt.empty()) {
     *count = forecast.devices;
     return CUDA_SUCCESS;
   }

@@ -14,7 +14,7 @@ from transfer_table import cases_of
 def prepare_jax():
     import jax
 
-    gpu1, h = jax.devices()[1], np.arange(4, dtype="f4")
+    gpu1, h = jax.devices()[:2][-1], np.arange(4, dtype="f4")
     on_gpu1 = jax.sharding.SingleDeviceSharding(gpu1)
     jitted = jax.jit(lambda a: a)
     while True:
@@ -29,7 +29,7 @@ def prepare_torch():
 
     while True:
         h, file, saved = torch.arange(4.0), io.BytesIO(), io.BytesIO()
-        x, y, model = h.cuda(), h.to("cuda:1"), torch.nn.PReLU()
+        x, y, model = h.cuda(), h.cuda(min(torch.cuda.device_count() - 1, 1)), torch.nn.PReLU()
         torch.save(x, saved)
         saved.seek(0)
         yield locals(), lambda x=x, h=h: [x.tolist(), h.tolist()]
@@ -39,7 +39,7 @@ def prepare_cupy():
     import cupy
 
     while True:
-        h, gpu1 = np.arange(4, dtype="f4"), cupy.cuda.Device(1)
+        h, gpu1 = np.arange(4, dtype="f4"), cupy.cuda.Device(cupy.cuda.runtime.getDeviceCount() - 1)
         with gpu1:
             y = cupy.asarray(h)
         x = cupy.asarray(h)
@@ -51,7 +51,7 @@ def prepare_numba():
 
     while True:
         h = np.arange(4, dtype="f4")
-        with cuda.gpus[1]:
+        with cuda.gpus[len(cuda.gpus) - 1]:
             y = cuda.to_device(h)
         x = cuda.to_device(h)
         yield locals(), lambda x=x, h=h: [x.copy_to_host().tolist(), h.tolist()]
@@ -80,12 +80,12 @@ def outcome_of(case, names):
     return error or ("logged" if new or logged_by_jax else "allowed")
 
 
-def run_cases(name, nests, scopes=cudaguard):
+def run_cases(name, nests, scopes, has_peer):
     """For each nest of (direction or None, level), the outcome of every case inside it."""
     prepared, results = globals()[f"prepare_{name}"](), []
     for nest in nests:
         results.append({})
-        for case, _, _ in cases_of(name):
+        for case, _, _ in cases_of(name, has_peer):
             with scopes.transfer_guard("allow"):
                 names, read_both_sides = next(prepared)
             with contextlib.ExitStack() as stack:

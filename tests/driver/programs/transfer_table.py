@@ -55,8 +55,10 @@ CASES = {
 }
 
 
-def cases_of(name):
+def cases_of(name, has_peer=True):
     """Yields each case with its direction and whether it is explicit."""
     for direction, lists in CASES[name].items():
+        if direction == ACROSS and not has_peer:
+            continue
         for cases, is_explicit in zip(lists, (True, False), strict=True):
             yield from ((case, direction, is_explicit) for case in cases)
