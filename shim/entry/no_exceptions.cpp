@@ -15,13 +15,13 @@ namespace {
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl58-cpp)
 extern "C" {
-void* __cxa_allocate_exception(size_t /*size*/) noexcept { give_up(); }
-void* __cxa_allocate_dependent_exception() noexcept { give_up(); }
-void __cxa_free_exception(void* /*exception*/) noexcept {}
-void __cxa_free_dependent_exception(void* /*exception*/) noexcept {}
+[[gnu::weak]] void* __cxa_allocate_exception(size_t /*size*/) noexcept { give_up(); }
+[[gnu::weak]] void* __cxa_allocate_dependent_exception() noexcept { give_up(); }
+[[gnu::weak]] void __cxa_free_exception(void* /*exception*/) noexcept {}
+[[gnu::weak]] void __cxa_free_dependent_exception(void* /*exception*/) noexcept {}
 }
 
 namespace std {
-void __throw_system_error(int /*code*/) { give_up(); }
+[[gnu::weak]] void __throw_system_error(int /*code*/) { give_up(); }
 }  // namespace std
 // NOLINTEND(bugprone-reserved-identifier,cert-dcl58-cpp)

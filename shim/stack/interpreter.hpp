@@ -1,6 +1,7 @@
 // The process's Python, and reading its objects without the GIL.
 #pragma once
 
+#include <cstdint>
 #include <cstring>
 #include <optional>
 #include <string>

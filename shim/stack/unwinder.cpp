@@ -68,6 +68,9 @@ void load_unwinder() {
   if (tried.exchange(true)) return;
   const Undisturbed undisturbed;
 
+  // Its clean-up of a thread comes after ThreadSanitizer's, which then crashes.
+  if (find_module([](const Module& module) { return module.find("__tsan_init"); })) return;
+
   // Loaded globally, its _Unwind_* functions would take over the program's exceptions.
   void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
   const auto find = [library](const char* name) {
