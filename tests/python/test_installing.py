@@ -94,7 +94,7 @@ def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path
         for file in (built, wheel)
     ]
     assert contents[0] == contents[1], "it needs a library that is not glibc's"
-    assert "cudaguard/report/page.css" in contents[0]
+    assert any(name.endswith("cudaguard/report/page.css") for name in contents[0])
     for version in ["3.10", "3.11", "3.12", "3.13", "3.14"]:
         command = install(environments.interpreter(version), wheel, tmp_path / f"my {version}")
         python = command.with_name("python")
