@@ -31,7 +31,7 @@ def quietly(*command: str | Path) -> None:
 
 def build(name: str, *options: str, targets: tuple[str, ...] = ()) -> Path:
     if not shutil.which(os.environ.get("CXX", "c++").split()[0]):
-        sys.exit("found no C++ compiler; install g++ 11 or later")
+        sys.exit("found no C++ compiler; install g++ 12 or later")
     folder = CACHE / f"build-{name}-{digest((ROOT, options))}"
     print(f"building in {folder}", file=sys.stderr, flush=True)
     if not (folder / "build.ninja").exists():
