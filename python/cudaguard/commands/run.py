@@ -30,16 +30,18 @@ def add_to(commands: Commands) -> None:
         parser.set_defaults(act=run, GUARD_MODE=mode)
 
 
+def first_environment() -> dict[str, str]:
+    """The one that this process started with, whatever has become of os.environ since."""
+    entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+    return dict(os.fsdecode(entry).partition("=")[::2] for entry in entries)
+
+
 def users_environment() -> dict[str, str]:
     """Without the LC_CTYPE that Python sets for itself in the C locale."""
     environment = dict(os.environ)
-    original = Path("/proc/self/environ")
-    if "LC_CTYPE" in environment and original.exists():
-        entries = dict(
-            os.fsdecode(e).partition("=")[::2] for e in original.read_bytes().split(b"\0")
-        )
+    if "LC_CTYPE" in environment and os.path.exists("/proc/self/environ"):
         del environment["LC_CTYPE"]
-        environment |= {name: entries[name] for name in entries.keys() & {"LC_CTYPE"}}
+        environment |= {k: v for k, v in first_environment().items() if k == "LC_CTYPE"}
     return environment
 
 

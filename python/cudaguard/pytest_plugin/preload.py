@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 import traceback
-from pathlib import Path
 from types import FrameType
 
 import pytest
@@ -49,12 +48,6 @@ def _check_settings(choices: Choices) -> list[str]:
     return [*reading["errors"], *reading["warnings"]]
 
 
-def _first_environment() -> dict[str, str]:
-    """The library has read this one, whatever has become of os.environ since."""
-    entries = Path("/proc/self/environ").read_bytes().split(b"\0")
-    return dict(os.fsdecode(entry).partition("=")[::2] for entry in entries)
-
-
 def _missing_settings(choices: Choices, environment: dict[str, str]) -> dict[str, str]:
     if choices.device == "cpu" and not is_true(environment.get("GUARD_CPU_ONLY", "")):
         return {"GUARD_CPU_ONLY": "1"}
@@ -64,7 +57,7 @@ def _missing_settings(choices: Choices, environment: dict[str, str]) -> dict[str
 
 
 def _is_in_force(choices: Choices) -> bool:
-    return active() and not (choices.device and _missing_settings(choices, _first_environment()))
+    return active() and not (choices.device and _missing_settings(choices, run.first_environment()))
 
 
 def _only_launches(frame: FrameType) -> bool:
