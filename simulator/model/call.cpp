@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <atomic>
 #include <cerrno>
 #include <mutex>
 #include <new>
@@ -10,12 +11,18 @@
 #include "machine/settings.h"
 #include "model/devices.h"
 #include "model/errors.h"
+#include "model/pauses.h"
 
 namespace cudasim {
 namespace {
 
 constinit std::mutex lock;
 Call* serving = nullptr;
+constinit std::atomic<void (*)()> pause_function = nullptr;
+
+void pause_if_asked() {
+  if (const auto pause = pause_function.load()) pause();
+}
 
 // The lock is not taken around fork, where it could deadlock with the program's own handlers.
 // The child of a started driver never reads the model, so a half-made change does no harm.
@@ -54,6 +61,7 @@ CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closu
   Call served;
   served.line.api = symbol;
   served.per_thread_stream = name.ends_with("_ptds") || name.ends_with("_ptsz");
+  pause_if_asked();
   {
     const std::lock_guard one_at_a_time(lock);
     serving = &served;
@@ -63,11 +71,14 @@ CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closu
     serving = nullptr;
   }
   for (const auto& callback : served.callbacks) callback();
+  pause_if_asked();
   errno = saved_errno;
   return static_cast<CUresult>(served.line.result);
 }
 
 }  // namespace cudasim
+
+void cudasim_pause_with(void (*pause)()) { cudasim::pause_function = pause; }
 
 uint64_t cudasim_held(int index) {
   using namespace cudasim;

@@ -147,6 +147,15 @@ def test_a_graph_is_charged_its_peak_and_can_be_launched_again(memory):
     assert run.value == [256 * MiB, True, 64 * MiB]
 
 
+def test_a_graph_that_frees_its_leftovers_on_launch_is_charged_once(memory):
+    run = memory("""
+        graph, stream = paths.capture(lambda s: ask(cu.cuMemAllocAsync, c_size_t(192 * MiB), s))
+        instance = ask(cu.cuGraphInstantiateWithFlags, graph, c_uint64(1))
+        show([cu.cuGraphLaunch(instance, stream) for _ in range(3)] + [sizes()[0] // MiB])
+    """).guarded(**LIMIT)
+    assert run.value == [0, 0, 0, 64]
+
+
 @pytest.mark.simulator
 @pytest.mark.parametrize("seed", range(6))
 def test_random_use_never_passes_the_limit_and_leaks_nothing(program, seed):
@@ -157,6 +166,48 @@ def test_random_use_never_passes_the_limit_and_leaks_nothing(program, seed):
     assert most_held(run) <= 512 * MiB
     assert (set(results), whole) == ({"0", "2"}, 0)
     assert min(results.values()) > 100
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("room", [0, 64, 96])
+@pytest.mark.parametrize("path", ["ordered", "graph"])
+def test_threads_that_count_on_the_same_idle_memory_never_pass_the_limit(program, path, room):
+    races = program(sys.executable, "-m", "racing_pools", path, str(room))
+    assert most_held(races.unguarded()) > 256 * MiB
+    run = races.guarded(**LIMIT)
+    results, room_at_the_end = run.value
+    assert most_held(run) == room_at_the_end == 256 * MiB
+    assert ([0, 0] in results) == (room > 0)
+
+
+@pytest.mark.simulator
+def test_a_pool_is_never_asked_about_once_another_thread_has_destroyed_it(memory):
+    run = memory("""
+        import itertools, threading, stepping
+        for steps in itertools.count():
+            pool = ask(cu.cuMemPoolCreate, paths.properties())
+            refused = stepping.Stepper(lambda: (sizes(), allocate(MiB), try_allocate(256 * MiB)))
+            if not refused.step(steps):
+                break
+            destroys = threading.Thread(target=cu.cuMemPoolDestroy, args=[pool])
+            destroys.start(), destroys.join(0.1), refused.finish(), destroys.join()
+    """).guarded(**LIMIT)
+    assert {"cuMemPoolGetAttribute", "cuMemPoolTrimTo"} <= {call["api"] for call in run.calls}
+    assert [call for call in run.calls if call["result"] != 0] == []
+
+
+@pytest.mark.simulator
+def test_a_graph_that_is_updated_to_take_more_is_charged_again(memory):
+    updates = memory("""
+        def taking(size):
+            return lambda s: ok(cu.cuMemFreeAsync(ask(cu.cuMemAllocAsync, size, s), s))
+        instance, stream = paths.captured(taking(64 * MiB))
+        ok(cu.cuGraphLaunch(instance, stream)), allocate(128 * MiB)
+        ok(cu.cuGraphExecUpdate_v2(instance, paths.capture(taking(192 * MiB))[0], words(0, 0, 0)))
+        show(cu.cuGraphLaunch(instance, stream))
+    """)
+    assert updates.unguarded().value == 0
+    assert updates.guarded(**LIMIT).value == 2
 
 
 def test_nvml_shows_the_limit(memory):  # k8s-device-plugin#764

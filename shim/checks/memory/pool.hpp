@@ -22,7 +22,7 @@ class Pool {
     uint64_t bytes;
     std::function<CUresult()> make;
     std::function<void()> undo = {};  // for a pool that grows past the limit unforeseen
-    const void* graph = nullptr;
+    uint64_t graph = 0;               // the same for each launch that takes the same memory
   };
 
   // Makes the request, unless the limit has no room for what the pool would grow by.
@@ -40,10 +40,25 @@ class Pool {
   bool is_gone();
 
  private:
-  class Promise;
+  // A request in progress. Any thread may take the idle bytes that it counts on, so while it
+  // stands the charge is not lowered past what the pool could grow to.
+  struct Promise {
+    uint64_t bytes;
+    uint64_t growth;  // if it finds nothing idle
+    uint64_t graph;
+  };
 
-  uint64_t refresh_from(Reservation& reservation);
-  bool is_in_place(const void* graph);
+  using Sum = unsigned __int128;  // of sizes that may each be absurd
+
+  template <typename Use>
+  void use_handle(Use use);
+  bool set_aside(const Request& request, const Promise& promise, Reservation& reservation);
+
+  // True if it is for a graph whose memory is still in place.
+  bool add(const Promise& promise);
+
+  // A refresh, perhaps at the end of a request. Returns any growth that the limit had no room for.
+  uint64_t settle(const Promise* ended, bool granted = false);
   uint64_t growth_for(uint64_t bytes);
   uint64_t growth_beyond_idle();
 
@@ -52,13 +67,15 @@ class Pool {
   Owner id_;
 
   std::mutex mutex_;
-  uint64_t charged_ = 0;
-  uint64_t step_ = 32 << 20;        // NVIDIA's, until this pool shows a smaller one
-  unsigned __int128 promised_ = 0;  // to requests in progress, which may count on its idle bytes
+  uint64_t charged_ = 0;      // what it reserves, and what is set aside for requests in progress
+  uint64_t step_ = 32 << 20;  // NVIDIA's, until this pool shows a smaller one
+  Sum promised_ = 0;
+  Sum promised_growth_ = 0;
+  unsigned handle_users_ = 0;
   unsigned refreshes_ = 0;
   int64_t allocations_ = 0;
   bool destroyed_ = false;
-  const void* last_graph_ = nullptr;  // whose memory is still in place
+  uint64_t last_graph_ = 0;  // which drew last, with no other request in progress
 };
 
 }  // namespace guard

@@ -48,11 +48,18 @@ class Reservation {
   // Reports that `needed` bytes do not fit. True if the call is to go ahead all the same.
   bool overdraw(uint64_t requested, uint64_t needed);
 
-  // The driver granted them. The caller now owes the refund.
-  uint64_t keep() {
+  // The caller now owes the refund.
+  uint64_t hand_over() { return std::exchange(bytes_, 0); }
+
+  void note_granted() const {
     accounts[device_].note_peak();
     if (watch::any(watch::budgets)) spend_memory(api_);
-    return std::exchange(bytes_, 0);
+  }
+
+  // Both, once the driver has granted the bytes.
+  uint64_t keep() {
+    note_granted();
+    return hand_over();
   }
 
  private:

@@ -19,6 +19,9 @@ struct GraphPlan {
   // By device, the most that its allocations hold at once.
   std::map<int, uint64_t> peaks;
 
+  // Tells one instance's memory from another's. Handles will not do: the driver reuses them.
+  uint64_t memory_id = 0;
+
   [[nodiscard]] bool empty() const { return copies.empty() && peaks.empty(); }
   [[nodiscard]] Transfers transfers() const;
 };

@@ -20,13 +20,16 @@ using Peaks = std::map<int, uint64_t>;
 struct Plans {
   std::mutex mutex;
   std::unordered_map<CUgraphExec, GraphPlan> by_instance;
+  uint64_t last_memory_id = 0;
 };
 
 void set_plan(CUgraphExec instance, GraphPlan plan) {
   auto& plans = per_process<Plans>();
   const std::lock_guard lock(plans.mutex);
-  plans.by_instance.erase(instance);
+  const auto old = plans.by_instance.extract(instance);
   if (plan.empty()) return;
+  const bool takes_the_same = old && old.mapped().peaks == plan.peaks;
+  plan.memory_id = takes_the_same ? old.mapped().memory_id : ++plans.last_memory_id;
   plans.by_instance.emplace(instance, std::move(plan));
   watch::in_process |= watch::graphs;
 }
@@ -56,11 +59,12 @@ void change_copy(CUgraphExec instance, CUgraphNode node, const CUDA_MEMCPY3D& sh
 }
 
 // Makes a call that gives the graph its memory on each device.
-CUresult with_memory(Call& call, Peaks peaks, CUgraphExec instance) {
+CUresult with_memory(Call& call, Peaks peaks, uint64_t memory_id) {
   if (peaks.empty() || !watch::any(watch::memory)) return call();
   const auto first = peaks.extract(peaks.begin());
-  const auto others = [&] { return with_memory(call, peaks, instance); };
-  return note_pool(nullptr, first.key())->draw({call.name(), first.mapped(), others, {}, instance});
+  const auto others = [&] { return with_memory(call, peaks, memory_id); };
+  return note_pool(nullptr, first.key())
+      ->draw({call.name(), first.mapped(), others, {}, memory_id});
 }
 
 }  // namespace
@@ -78,7 +82,7 @@ CUresult instantiate_with(Call& call, CUgraphExec* instance, CUgraph graph,
   }
   GraphPlan plan = plan_of(graph);
   parameters->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
-  const CUresult result = with_memory(call, plan.peaks, nullptr);
+  const CUresult result = with_memory(call, plan.peaks, 0);
   if (result == CUDA_SUCCESS) set_plan(*instance, std::move(plan));
   return result;
 }
@@ -131,8 +135,12 @@ CUresult destroy_graph(Call& call, CUgraphExec instance) {
 
 CUresult upload_graph(Call& call, CUgraphExec instance) {
   Peaks peaks;
-  with_plan(instance, [&](const GraphPlan& plan) { peaks = plan.peaks; });
-  return with_memory(call, peaks, instance);
+  uint64_t memory_id = 0;
+  with_plan(instance, [&](const GraphPlan& plan) {
+    peaks = plan.peaks;
+    memory_id = plan.memory_id;
+  });
+  return with_memory(call, peaks, memory_id);
 }
 
 CUresult launch_graph(Call& call, CUgraphExec instance) {

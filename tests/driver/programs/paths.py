@@ -90,19 +90,29 @@ def mipmap(size):
     return attempt(cu.cuMipmappedArrayCreate, [shape, 1], cu.cuMipmappedArrayDestroy)
 
 
-def captured(work):
-    """An instantiated graph of what `work(stream)` does, and a stream for it."""
+def capture(work):
+    """A graph of what `work(stream)` does, and a stream for it."""
     stream, graph = ask(cu.cuStreamCreate, 1), c_uint64()
     ok(cu.cuStreamBeginCapture_v2(stream, 2))
     work(stream)
     ok(cu.cuStreamEndCapture(stream, byref(graph)))
+    return graph, stream
+
+
+def captured(work):
+    """The same, instantiated."""
+    graph, stream = capture(work)
     return ask(cu.cuGraphInstantiateWithFlags, graph, c_uint64(0)), stream
 
 
-def graph(size):
+def graph_to_launch(size):
     address = c_uint64()
     instance, stream = captured(lambda s: ok(cu.cuMemAllocAsync(byref(address), c_size_t(size), s)))
-    return cu.cuGraphLaunch(instance, stream), lambda: ok(cu.cuMemFree_v2(address))
+    return lambda: (cu.cuGraphLaunch(instance, stream), lambda: ok(cu.cuMemFree_v2(address)))
+
+
+def graph(size):
+    return graph_to_launch(size)()
 
 
 ALL = [plain, pitched, ordered, ordered_per_thread, default_pool, own_pool, physical, mapped]
