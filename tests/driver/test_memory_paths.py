@@ -197,6 +197,26 @@ def test_a_pool_is_never_asked_about_once_another_thread_has_destroyed_it(memory
 
 
 @pytest.mark.simulator
+@pytest.mark.parametrize("path", ["plain", "ordered", "own_pool", "graph"])
+def test_an_address_is_reused_while_its_old_context_is_still_ending(memory, path):
+    run = memory(f"""
+        import itertools, stepping
+        for steps in itertools.count():
+            context = ask(cu.cuCtxCreate_v2, 0, 0)
+            allocate(32 * MiB), ask(cu.cuCtxPopCurrent_v2)
+            ending = stepping.Stepper(lambda: cu.cuCtxDestroy_v2(context))
+            has_more = ending.step(steps)
+            paths.{path}(32 * MiB)[1](), ending.finish()
+            result, free = paths.plain(256 * MiB)
+            if result or not has_more:
+                break
+            free()
+        show(result)
+    """)
+    assert run.guarded(**LIMIT).value == 0
+
+
+@pytest.mark.simulator
 def test_a_graph_that_is_updated_to_take_more_is_charged_again(memory):
     updates = memory("""
         def taking(size):

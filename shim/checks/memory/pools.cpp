@@ -92,6 +92,8 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle) {
 void record_pooled(uint64_t address, Pool& pool) {
   if (address == 0) return;
   pool.add_allocations(1);
+  // Its context has just ended on another thread. Left there, it would be taken for this one.
+  if (const auto ended = per_process<Ledger>().take(address)) refund(ended->device, ended->bytes);
   const auto stale = per_process<Pools>().allocations.add({address, 0, pool.id(), pool.device()});
   if (stale) change_allocations(stale->owner, -1);
 }
