@@ -150,6 +150,18 @@ def test_doctor_proves_each_policy(cudaguard):
     )
 
 
+def test_doctor_keeps_out_of_a_group_that_is_in_use(script):
+    member = script("""
+        import subprocess
+        start(), allocate(90 * MiB)
+        os.unsetenv("LD_PRELOAD")
+        subprocess.run([sys.executable, "-m", "cudaguard", "doctor"])
+        os.unlink(f"/dev/shm/cudaguard-{os.geteuid()}-doctor")
+    """)
+    out = member.guarded(GUARD_MEMORY_LIMIT="100M", GUARD_MEMORY_GROUP="doctor").out
+    assert "ok     GUARD_MEMORY_LIMIT=96M GUARD_MEMORY_GROUP=doctor is shared" in out
+
+
 def test_doctor_fails_where_the_guard_is_bypassed(command, tmp_path, build):
     site = tmp_path / "site"
     shutil.copytree(ROOT / "python/cudaguard", site / "cudaguard")

@@ -1,6 +1,8 @@
 """`cudaguard doctor`."""
 
+import contextlib
 import os
+import secrets
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -81,7 +83,14 @@ def prove(proof: Proof, machine: dict[str, str]) -> str | None:
     unguarded, _ = probe(proof.probe, machine)
     if unguarded != proof.unguarded:
         return f"without the guard the driver gave {unguarded}, not {proof.unguarded}"
-    guarded, _ = probe(proof.probe, installation.with_preload(machine) | chosen)
+    group = f"doctor-{secrets.token_hex(8)}"  # another doctor may be running
+    if "GUARD_MEMORY_GROUP" in chosen:
+        chosen["GUARD_MEMORY_GROUP"] = group
+    try:
+        guarded, _ = probe(proof.probe, installation.with_preload(machine) | chosen)
+    finally:
+        with contextlib.suppress(OSError):
+            os.unlink(f"/dev/shm/cudaguard-{os.geteuid()}-{group}")
     return None if guarded == proof.guarded else f"it gave {guarded}, not {proof.guarded}"
 
 
