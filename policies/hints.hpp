@@ -16,6 +16,7 @@ struct Hinting {
 };
 
 // Takes back the inherited hints that `marks` name, then gives those that `settings` call for.
+// A setting that gives a hint must be in `may_set_a_hint`, or it is read too late.
 Hinting choose_hints(const Settings& settings, const Variables& marks, const Lookup& environment);
 
 // Their names, separated by blanks.

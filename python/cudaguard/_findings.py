@@ -1,6 +1,8 @@
 """This process's findings."""
 
-from dataclasses import dataclass
+import os
+import re
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cudaguard._library import active, ask, process
@@ -21,6 +23,16 @@ class Frame:
         if self.module:
             place = f"{self.module}+{self.offset:#x}"
         return f"{place} in {self.function}" if self.function else place
+
+
+def shortened(frame: Frame, folder: str) -> Frame:
+    """With paths relative to where their package is installed, or else to `folder`."""
+
+    def short(path: str | None) -> str | None:
+        installed = path and re.sub(r".*/(site|dist)-packages/", "", path)
+        return installed and installed.removeprefix(os.path.join(folder, ""))
+
+    return replace(frame, file=short(frame.file), module=short(frame.module))
 
 
 @dataclass(frozen=True)

@@ -85,7 +85,7 @@ void make_first_call() {
   readable_interpreter();  // so that the first stack is already told apart by its Python frames
   per_process<Reporter>().open();
   if (const auto& allowance = settings().budget) open_process_budget(*allowance);
-  watch::in_process &= ~watch::first_call;
+  watch::set(watch::first_call, false);
 }
 
 const Suppressions& suppressions() { return *loaded_suppressions.load(std::memory_order_acquire); }

@@ -46,7 +46,7 @@ template <typename Enum>
 void note_work(Work work) {
   if (watch::any(watch::recording)) record(&Recording::sites, work_words, work, 1);
   const bool uses_memory = work != Work::allocation && work != Work::context;
-  if (uses_memory && watch::any(watch::size_asked)) watch::in_process &= ~watch::size_asked;
+  if (uses_memory && watch::any(watch::size_asked)) watch::set(watch::size_asked, false);
 }
 
 void note_spending(Measure measure, uint64_t amount) {
@@ -55,12 +55,12 @@ void note_spending(Measure measure, uint64_t amount) {
 
 void begin_recording() {
   const std::lock_guard lock(per_process<Recording>().mutex);
-  if (open_recordings++ == 0) watch::in_process |= watch::recording;
+  if (open_recordings++ == 0) watch::set(watch::recording, true);
 }
 
 void end_recording() {
   const std::lock_guard lock(per_process<Recording>().mutex);
-  if (open_recordings > 0 && --open_recordings == 0) watch::in_process &= ~watch::recording;
+  if (open_recordings > 0 && --open_recordings == 0) watch::set(watch::recording, false);
 }
 
 std::string recorded_work() {

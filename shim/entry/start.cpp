@@ -44,7 +44,7 @@ void start_in_child() {
   for (Account& account : accounts) account.reset_in_child();
   gaps::clear();
   note_fork();
-  if (settings().mode != Mode::off) watch::in_process |= watch::first_call;
+  if (settings().mode != Mode::off) watch::set(watch::first_call, true);
 }
 
 // Opened with dlopen, it stands behind glibc and intercepts nothing. Of two copies, the first

@@ -4,16 +4,15 @@ import argparse
 import contextlib
 import json
 import os
-import re
 import signal
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cudaguard._findings import Frame
+from cudaguard._findings import Frame, shortened
 from cudaguard.commands import installation, settings
 from cudaguard.commands.parsing import CommandError, Commands, printable
 
@@ -100,20 +99,15 @@ def observe(module: str, options: argparse.Namespace, environment: dict[str, str
     return Observation(list(findings.values()), problem, printed)
 
 
-def shortened(fields: dict[str, Any]) -> Frame:
-    def short(path: str | None) -> str | None:
-        installed = path and re.sub(r".*/(site|dist)-packages/", "", path)
-        return installed and installed.removeprefix(os.getcwd() + "/")
-
-    frame = Frame(**fields)
-    return replace(frame, file=short(frame.file), module=short(frame.module))
+def frame_of(fields: dict[str, Any]) -> Frame:
+    return shortened(Frame(**fields), os.getcwd())
 
 
 def describe(finding: dict[str, Any]) -> list[str]:
-    lines = [f"  at {shortened(finding['site'])}"]
+    lines = [f"  at {frame_of(finding['site'])}"]
     if finding["caller"]:
-        lines.append(f"  through {shortened(finding['caller'])}")
-    chain = [shortened(frame) for frame in finding["imports"] if frame["file"] != str(PROBE)]
+        lines.append(f"  through {frame_of(finding['caller'])}")
+    chain = [frame_of(frame) for frame in finding["imports"] if frame["file"] != str(PROBE)]
     if chain:
         lines += ["  during these imports:", *(f"    {f.file}:{f.line}" for f in chain)]
     return lines

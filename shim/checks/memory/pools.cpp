@@ -67,7 +67,7 @@ std::shared_ptr<Pool> note_pool(CUmemoryPool handle, int device) {
   };
   if (auto pool = pools.find(same)) return pool;
   // Alone, a process can look when it matters. A group's other members cannot.
-  if (!settings().memory_group.empty()) watch::in_process |= watch::shared_pools;
+  if (!settings().memory_group.empty()) watch::set(watch::shared_pools, true);
   pools.entries.push_back({handle, true, std::make_shared<Pool>(handle, device, ++pools.last_id)});
   return pools.entries.back().pool;
 }

@@ -17,7 +17,7 @@ inline uint64_t limited_total(uint64_t real) {
 
 // A large allocation that follows may be a preallocation.
 inline void note_size_query() {
-  if (preallocation_threshold(settings())) watch::in_process |= watch::size_asked;
+  if (preallocation_threshold(settings())) watch::set(watch::size_asked, true);
 }
 
 }  // namespace guard

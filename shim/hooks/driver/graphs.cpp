@@ -31,7 +31,7 @@ void set_plan(CUgraphExec instance, GraphPlan plan) {
   const bool takes_the_same = old && old.mapped().peaks == plan.peaks;
   plan.memory_id = takes_the_same ? old.mapped().memory_id : ++plans.last_memory_id;
   plans.by_instance.emplace(instance, std::move(plan));
-  watch::in_process |= watch::graphs;
+  watch::set(watch::graphs, true);
 }
 
 template <typename Action>
