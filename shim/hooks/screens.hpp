@@ -58,8 +58,8 @@ struct Waiting : When<watch::counting | watched> {
     return (now & watched) == 0 && try_count(Counter::syncs);
   }
 };
-using Wait = Waiting<watch::waits | watch::shared_pools>;
-using WaitForContext = Waiting<watch::waits | watch::shared_pools | watch::deferring>;
+using Wait = Waiting<watch::waits | watch::pools>;
+using WaitForContext = Waiting<watch::waits | watch::pools | watch::deferring>;
 using Graphs = When<watch::graphs>;
 
 struct GraphLaunch : When<watch::counting | watch::memory | watch::transfers, Work::launch> {

@@ -24,9 +24,9 @@ enum : unsigned {
   unsettled = 1 << 8,   // this thread's current context is one that the driver has yet to see
   recording = 1 << 9,   // a block of the program wants the site of all work
 
-  size_asked = 1 << 10,    // no launch, copy or fill has followed the last query of the free size
-  shared_pools = 1 << 11,  // a group waits to hear when this process's pools shrink
-  graphs = 1 << 12,        // some instantiated graph allocates or transfers
+  size_asked = 1 << 10,  // no launch, copy or fill has followed the last query of the free size
+  pools = 1 << 11,       // some pool is charged, which a wait may shrink
+  graphs = 1 << 12,      // some instantiated graph allocates or transfers
 
   lent_scopes = 1 << 13,  // a Python thread is in a scope, which its workers must obey too
 

@@ -2,7 +2,6 @@
 
 import re
 import subprocess
-import sys
 
 import pytest
 from harness import environments
@@ -12,10 +11,6 @@ MiB = 1 << 20
 LIMIT = {"GUARD_MEMORY_LIMIT": "256M"}
 PATHS = "plain pitched ordered ordered_per_thread default_pool own_pool physical mapped array"
 PATHS += " volume mipmap graph"
-
-
-def most_held(run):
-    return max((call.get("held", 0) for call in run.calls or []), default=0)
 
 
 @pytest.fixture
@@ -34,7 +29,7 @@ def test_each_path_is_charged_refused_and_refunded(memory, path):
     assert takes.unguarded().value == [0, 0, 0, 0]
     run = takes.guarded(**LIMIT, log=True)
     assert run.value == [0, 2, 2, 0]
-    assert most_held(run) <= 256 * MiB
+    assert run.most_held <= 256 * MiB
     assert [found["bytes"] for found in run.findings()] == [128 * MiB, 65 * MiB]
 
     audit = takes.guarded(**LIMIT, GUARD_MODE="audit", log=True)
@@ -149,85 +144,77 @@ def test_a_graph_is_charged_its_peak_and_can_be_launched_again(memory):
 
 def test_a_graph_that_frees_its_leftovers_on_launch_is_charged_once(memory):
     run = memory("""
-        graph, stream = paths.capture(lambda s: ask(cu.cuMemAllocAsync, c_size_t(192 * MiB), s))
+        graph, stream = paths.capture(paths.taking(192 * MiB, frees=False))
         instance = ask(cu.cuGraphInstantiateWithFlags, graph, c_uint64(1))
-        show([cu.cuGraphLaunch(instance, stream) for _ in range(3)] + [sizes()[0] // MiB])
+        other, _ = paths.captured(paths.taking(MiB))
+        show([cu.cuGraphLaunch(each, stream) for each in (instance, instance, other, instance)])
     """).guarded(**LIMIT)
-    assert run.value == [0, 0, 0, 64]
+    assert run.value == [0, 0, 0, 0]
 
 
 @pytest.mark.simulator
-@pytest.mark.parametrize("seed", range(6))
-def test_random_use_never_passes_the_limit_and_leaks_nothing(program, seed):
-    random = program(sys.executable, "-m", "random_memory", str(seed))
-    assert most_held(random.unguarded()) > 512 * MiB
-    run = random.guarded(GUARD_MEMORY_LIMIT="512M")
-    results, whole = run.value
-    assert most_held(run) <= 512 * MiB
-    assert (set(results), whole) == ({"0", "2"}, 0)
-    assert min(results.values()) > 100
-
-
-@pytest.mark.simulator
-@pytest.mark.parametrize("room", [0, 64, 96])
-@pytest.mark.parametrize("path", ["ordered", "graph"])
-def test_threads_that_count_on_the_same_idle_memory_never_pass_the_limit(program, path, room):
-    races = program(sys.executable, "-m", "racing_pools", path, str(room))
-    assert most_held(races.unguarded()) > 256 * MiB
-    run = races.guarded(**LIMIT)
-    results, room_at_the_end = run.value
-    assert most_held(run) == room_at_the_end == 256 * MiB
-    assert ([0, 0] in results) == (room > 0)
-
-
-@pytest.mark.simulator
-def test_a_pool_is_never_asked_about_once_another_thread_has_destroyed_it(memory):
-    run = memory("""
-        import itertools, threading, stepping
-        for steps in itertools.count():
-            pool = ask(cu.cuMemPoolCreate, paths.properties())
-            refused = stepping.Stepper(lambda: (sizes(), allocate(MiB), try_allocate(256 * MiB)))
-            if not refused.step(steps):
-                break
-            destroys = threading.Thread(target=cu.cuMemPoolDestroy, args=[pool])
-            destroys.start(), destroys.join(0.1), refused.finish(), destroys.join()
-    """).guarded(**LIMIT)
-    assert {"cuMemPoolGetAttribute", "cuMemPoolTrimTo"} <= {call["api"] for call in run.calls}
-    assert [call for call in run.calls if call["result"] != 0] == []
-
-
-@pytest.mark.simulator
-@pytest.mark.parametrize("path", ["plain", "ordered", "own_pool", "graph"])
-def test_an_address_is_reused_while_its_old_context_is_still_ending(memory, path):
-    run = memory(f"""
-        import itertools, stepping
-        for steps in itertools.count():
-            context = ask(cu.cuCtxCreate_v2, 0, 0)
-            allocate(32 * MiB), ask(cu.cuCtxPopCurrent_v2)
-            ending = stepping.Stepper(lambda: cu.cuCtxDestroy_v2(context))
-            has_more = ending.step(steps)
-            paths.{path}(32 * MiB)[1](), ending.finish()
-            result, free = paths.plain(256 * MiB)
-            if result or not has_more:
-                break
-            free()
-        show(result)
-    """)
-    assert run.guarded(**LIMIT).value == 0
-
-
-@pytest.mark.simulator
-def test_a_graph_that_is_updated_to_take_more_is_charged_again(memory):
-    updates = memory("""
-        def taking(size):
-            return lambda s: ok(cu.cuMemFreeAsync(ask(cu.cuMemAllocAsync, size, s), s))
-        instance, stream = paths.captured(taking(64 * MiB))
-        ok(cu.cuGraphLaunch(instance, stream)), allocate(128 * MiB)
-        ok(cu.cuGraphExecUpdate_v2(instance, paths.capture(taking(192 * MiB))[0], words(0, 0, 0)))
+@pytest.mark.parametrize(("size", "frees"), [(192, True), (64, False)])
+def test_a_graph_that_is_updated_to_take_more_is_charged_again(memory, size, frees):
+    updates = memory(f"""
+        instance, stream = paths.captured(paths.taking(64 * MiB, {frees}))
+        ok(cu.cuGraphLaunch(instance, stream)), allocate(160 * MiB)
+        other, _ = paths.capture(paths.taking({size} * MiB, {frees}))
+        ok(cu.cuGraphExecUpdate_v2(instance, other, words(0, 0, 0)))
         show(cu.cuGraphLaunch(instance, stream))
     """)
     assert updates.unguarded().value == 0
     assert updates.guarded(**LIMIT).value == 2
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize(("frees", "next_result"), [(True, 0), (False, 2)])
+def test_a_graph_that_passes_the_limit_unforeseen_gets_a_warning(memory, frees, next_result):
+    run = memory(f"""
+        show([cu.cuGraphLaunch(*paths.captured(paths.taking(1024, {frees}))), try_allocate(1)])
+    """).guarded(GUARD_MEMORY_LIMIT="16M")
+    assert run.value == [0, next_result]
+    assert "has passed GUARD_MEMORY_LIMIT" in run.err
+
+
+def test_a_destroyed_pool_is_charged_only_what_it_still_needs(memory):
+    run = memory("""
+        pool = ask(cu.cuMemPoolCreate, paths.properties())
+        ok(cu.cuMemPoolSetAttribute(pool, 4, words(2**63)))
+        paths.from_pool(pool, 1024), paths.from_pool(pool, 200 * MiB)[1]()
+        ok(cu.cuCtxSynchronize()), ok(cu.cuMemPoolDestroy(pool))
+        show(sizes()[0])
+    """).guarded(**LIMIT)
+    assert run.value == 224 * MiB
+
+
+def test_what_a_pool_gives_back_at_a_wait_is_in_no_peak_or_budget(memory):
+    run = memory("""
+        paths.ordered(96 * MiB)[1](), ok(cu.cuCtxSynchronize()), allocate(96 * MiB)
+    """).guarded(GUARD_BUDGET="memory=128M", log=True)
+    assert run.events("end")[0]["peak_bytes"] == 96 * MiB
+
+
+@pytest.mark.parametrize("path", ["plain", "own_pool", "ordered"])
+@pytest.mark.parametrize(("size", "result"), [(224, 0), (288, 2)])
+def test_an_audit_would_refuse_only_what_a_trim_would_not_make_room_for(memory, path, size, result):
+    idles = memory(f"""
+        ok(cu.cuMemPoolSetAttribute(ask(cu.cuDeviceGetDefaultMemPool, 0), 4, words(2**63)))
+        paths.ordered(192 * MiB)[1](), ok(cu.cuCtxSynchronize())
+        show(paths.{path}({size} * MiB)[0])
+    """)
+    assert idles.guarded(**LIMIT).value == result
+    audit = idles.guarded(**LIMIT, GUARD_MODE="audit", log=True)
+    assert len(audit.findings("memory")) == bool(result)
+
+
+def test_a_call_that_comes_before_the_driver_starts_does_not_lift_a_share(script):
+    run = script("""
+        import paths
+        early = paths.physical(2 * MiB)[0], cu.cuDeviceGraphMemTrim(0)
+        start()
+        show([*early, try_allocate(ask(cu.cuDeviceTotalMem_v2, 0).value + MiB)])
+    """).guarded(GUARD_MEMORY_LIMIT="10%")
+    assert run.value == [3, 3, 2]
 
 
 def test_nvml_shows_the_limit(memory):  # k8s-device-plugin#764

@@ -32,6 +32,11 @@ class Run:
         """What the program last printed, as JSON."""
         return json.loads(self.out.splitlines()[-1])
 
+    @property
+    def most_held(self):
+        """By the simulator's own count."""
+        return max((call.get("held", 0) for call in self.calls or []), default=0)
+
     def events(self, event):
         return [line for line in self.log if line["event"] == event]
 

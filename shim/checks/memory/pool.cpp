@@ -9,6 +9,7 @@
 #include "policies/sizes.hpp"
 #include "shim/checks/memory/pools.hpp"
 #include "shim/real/driver.hpp"
+#include "shim/report/text.hpp"
 #include "shim/state/configuration.hpp"
 
 namespace guard {
@@ -30,55 +31,49 @@ CUresult Pool::draw(const Request& request) {
   if (request.graph == 0) reservation.note_request(request.bytes);
   if (!reservation.passes_the_cap(request.bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
-  const Promise promise{request.bytes, growth_for(request.bytes), request.graph};
-  if (!set_aside(request, promise, reservation)) {
-    settle(&promise);
-    return CUDA_ERROR_OUT_OF_MEMORY;
+  const uint64_t limit = limits_on(device_).memory;
+  Admission admission = admit(request, limit);
+  if (!admission.fits) admission = admit(request, sum(limit, trim_pools(device_, this)));
+  if (!admission.fits) {
+    if (!reservation.may_overdraw(request.bytes, admission.growth)) return CUDA_ERROR_OUT_OF_MEMORY;
+    admission = admit(request, unlimited);
   }
-  const uint64_t foreseen = reservation.hand_over();
-  std::unique_lock lock(mutex_);
-  charged_ += foreseen;
-  lock.unlock();
 
   const CUresult result = request.make();
-  const uint64_t overrun = settle(&promise, result == CUDA_SUCCESS);
+  const uint64_t overrun = settle(request.bytes, result == CUDA_SUCCESS);
   if (result != CUDA_SUCCESS) return result;
-  if (overrun > 0 && request.undo && settings().enforcing()) {
-    trim_pools(device_);
-    if (held_on(device_) > limits_on(device_).memory) {
-      request.undo();
-      trim();
-      reservation.overdraw(request.bytes, foreseen + overrun);
-      return CUDA_ERROR_OUT_OF_MEMORY;
-    }
+  if (overrun > 0 && settings().enforcing() && !make_up_for_overrun(request)) {
+    reservation.may_overdraw(request.bytes, admission.growth + overrun);
+    return CUDA_ERROR_OUT_OF_MEMORY;
   }
   reservation.note_granted();
   return result;
 }
 
-// Idle bytes may not be free for this stream yet, so they are relied on only where room is short.
-bool Pool::set_aside(const Request& request, const Promise& promise, Reservation& reservation) {
-  const bool is_in_place = add(promise);
-  if (reservation.try_resize(promise.growth) || is_in_place ||
-      reservation.try_resize(growth_beyond_idle())) {
-    return true;
+Pool::Admission Pool::admit(const Request& request, uint64_t limit) {
+  std::unique_lock lock(mutex_);
+  const bool is_in_place = request.graph != 0 && request.graph == last_graph_ && in_progress_ == 0;
+  uint64_t growth = 0;
+  if (limit != unlimited && !is_in_place) {
+    // Read before the driver's figure, so that a request which ends meanwhile is in one or both.
+    const Sum ended = ended_;
+    lock.unlock();
+    std::optional<uint64_t> used;
+    use_handle([&] { used = driver::used_in_pool(handle_, device_); });
+    const uint64_t bytes = rest(request.bytes, request.reused ? request.reused() : 0);
+    lock.lock();
+    const Sum wanted = used.value_or(charged_) + (admitted_ - ended) + bytes;
+    if (wanted > charged_) growth = growth_for(wanted - charged_, limit);
   }
-  settle(&promise);
-  trim_pools(device_);
-  add(promise);
-  const uint64_t growth = growth_beyond_idle();
-  return reservation.try_resize(growth) || reservation.overdraw(request.bytes, growth);
+  if (growth > 0 && !try_charge(device_, growth, limit)) return {false, growth};
+  charged_ += growth;
+  admitted_ += request.bytes;
+  last_graph_ = in_progress_++ == 0 ? request.graph : 0;
+  return {true, growth};
 }
 
-bool Pool::add(const Promise& promise) {
-  const std::lock_guard lock(mutex_);
-  const uint64_t graph = promised_ == 0 ? promise.graph : 0;
-  promised_ += promise.bytes;
-  promised_growth_ += promise.growth;
-  return std::exchange(last_graph_, graph) == graph && graph != 0;
-}
-
-uint64_t Pool::settle(const Promise* ended, bool granted) {
+uint64_t Pool::settle(std::optional<uint64_t> ended, bool granted) {
+  const uint64_t limit = limits_on(device_).memory;
   std::unique_lock lock(mutex_);
   std::optional<uint64_t> reserved;
   // An answer is stale if another thread has stored one since it was asked for.
@@ -88,57 +83,70 @@ uint64_t Pool::settle(const Promise* ended, bool granted) {
     use_handle([&] { reserved = driver::reserved_by_pool(handle_, device_); });
     lock.lock();
   }
-  if (ended != nullptr) {
-    promised_ -= ended->bytes;
-    promised_growth_ -= ended->growth;
+  if (ended) {
+    ended_ += *ended;
+    --in_progress_;
     if (!granted) last_graph_ = 0;
   }
   if (!reserved || destroyed_) return 0;
   ++refreshes_;
   if (*reserved > 0) step_ = std::min(step_, *reserved & -*reserved);
 
-  const Sum most = *reserved + promised_growth_;
+  // Another thread may have taken the idle bytes that a request in progress counts on.
+  const uint64_t most = sum(*reserved, growth_for(admitted_ - ended_, unlimited));
   if (most < charged_) {
-    refund(device_, std::exchange(charged_, most) - static_cast<uint64_t>(most));
+    refund(device_, std::exchange(charged_, most) - most);
     if (!granted) last_graph_ = 0;
   }
 
   // Unforeseen growth is left to a request in progress, which can undo it.
-  const uint64_t growth = granted || promised_ == 0 ? rest(*reserved, charged_) : 0;
+  const uint64_t growth = granted || in_progress_ == 0 ? rest(*reserved, charged_) : 0;
   if (growth == 0) return 0;
   charged_ += growth;
-  if (try_charge(device_, growth, limits_on(device_).memory)) return 0;
+  if (try_charge(device_, growth, limit)) return 0;
   try_charge(device_, growth, unlimited);
   return growth;
 }
 
-void Pool::refresh() { settle(nullptr); }
-
-void Pool::trim() {
-  use_handle([this] {
-    if (!settings().enforcing()) return;
-    if (handle_ != nullptr) GUARD_REAL(cuMemPoolTrimTo, handle_, size_t{0});
-    if (handle_ == nullptr) GUARD_REAL(cuDeviceGraphMemTrim, device_);
-  });
-  refresh();
+bool Pool::make_up_for_overrun(const Request& request) {
+  trim_pools(device_);
+  if (!request.undo)
+    warn("a graph took more memory than foreseen, and has passed GUARD_MEMORY_LIMIT");
+  if (!request.undo || held_on(device_) <= limits_on(device_).memory) return true;
+  request.undo();
+  trim();
+  return false;
 }
 
-uint64_t Pool::growth_for(uint64_t bytes) {
-  const uint64_t limit = limits_on(device_).memory;
-  const std::lock_guard lock(mutex_);
+uint64_t Pool::growth_for(Sum bytes, uint64_t limit) const {
+  const auto capped = static_cast<uint64_t>(std::min<Sum>(bytes, UINT64_MAX));
   // Under a limit that is smaller than a step, only trying can tell.
-  return limit < step_ && bytes > 0 ? std::max(bytes, limit) : round_up(bytes, step_);
+  return limit < step_ ? std::max(capped, limit) : round_up(capped, step_);
 }
 
-uint64_t Pool::growth_beyond_idle() {
-  std::unique_lock lock(mutex_);
-  // Read before the driver's figure, so that a request which ends meanwhile can only add to it.
-  const auto promised = static_cast<uint64_t>(std::min<Sum>(promised_, UINT64_MAX));
-  const uint64_t charged = charged_;
-  lock.unlock();
+void Pool::refresh() { settle(std::nullopt, false); }
+
+void Pool::shrink(const std::function<void()>& make) {
+  admit({}, unlimited);
+  make();
+  settle(0, false);
+}
+
+uint64_t Pool::trim() {
+  if (settings().enforcing()) {
+    shrink([this] {
+      use_handle([this] {
+        if (handle_ != nullptr) GUARD_REAL(cuMemPoolTrimTo, handle_, size_t{0});
+        if (handle_ == nullptr) GUARD_REAL(cuDeviceGraphMemTrim, device_);
+      });
+    });
+    return 0;
+  }
+  refresh();
   std::optional<uint64_t> used;
   use_handle([&] { used = driver::used_in_pool(handle_, device_); });
-  return growth_for(rest(promised, rest(charged, used.value_or(charged))));
+  const std::lock_guard lock(mutex_);
+  return used ? rest(charged_, round_up(*used, step_)) : 0;
 }
 
 void Pool::add_allocations(int change) {

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <mutex>
+#include <optional>
 
 #include "shim/checks/memory/reservation.hpp"
 #include "shim/real/cuda_api.hpp"
@@ -19,10 +20,11 @@ class Pool {
 
   struct Request {
     std::string_view api;
-    uint64_t bytes;
+    uint64_t bytes = 0;
     std::function<CUresult()> make;
-    std::function<void()> undo = {};  // for a pool that grows past the limit unforeseen
-    uint64_t graph = 0;               // the same for each launch that takes the same memory
+    std::function<void()> undo = {};        // for a pool that grows past the limit unforeseen
+    uint64_t graph = 0;                     // the same for each launch that takes the same memory
+    std::function<uint64_t()> reused = {};  // how many of the bytes it holds already
   };
 
   // Makes the request, unless the limit has no room for what the pool would grow by.
@@ -31,8 +33,11 @@ class Pool {
   // Brings the charge into line with the driver's figure.
   void refresh();
 
-  // Gives back what is idle. An audit only looks.
-  void trim();
+  // Makes a call that trims it.
+  void shrink(const std::function<void()>& make);
+
+  // Gives back what is idle. An audit only looks, and returns how much that would have been.
+  uint64_t trim();
 
   // The driver keeps a destroyed pool's memory until its last allocation is freed.
   void add_allocations(int change);
@@ -40,27 +45,26 @@ class Pool {
   bool is_gone();
 
  private:
-  // A request in progress. Any thread may take the idle bytes that it counts on, so while it
-  // stands the charge is not lowered past what the pool could grow to.
-  struct Promise {
-    uint64_t bytes;
-    uint64_t growth;  // if it finds nothing idle
-    uint64_t graph;
+  using Sum = unsigned __int128;  // of sizes that may each be absurd
+
+  struct Admission {
+    bool fits;
+    uint64_t growth;
   };
 
-  using Sum = unsigned __int128;  // of sizes that may each be absurd
+  // Charges what the pool would grow by, if that fits. The request is then in progress.
+  Admission admit(const Request& request, uint64_t limit);
+
+  // A refresh, which may end a request of so many bytes. Returns growth that had no room.
+  uint64_t settle(std::optional<uint64_t> ended, bool granted);
+
+  // False if the request had to be undone.
+  bool make_up_for_overrun(const Request& request);
+
+  [[nodiscard]] uint64_t growth_for(Sum bytes, uint64_t limit) const;
 
   template <typename Use>
   void use_handle(Use use);
-  bool set_aside(const Request& request, const Promise& promise, Reservation& reservation);
-
-  // True if it is for a graph whose memory is still in place.
-  bool add(const Promise& promise);
-
-  // A refresh, perhaps at the end of a request. Returns any growth that the limit had no room for.
-  uint64_t settle(const Promise* ended, bool granted = false);
-  uint64_t growth_for(uint64_t bytes);
-  uint64_t growth_beyond_idle();
 
   CUmemoryPool handle_;
   int device_;
@@ -69,8 +73,9 @@ class Pool {
   std::mutex mutex_;
   uint64_t charged_ = 0;      // what it reserves, and what is set aside for requests in progress
   uint64_t step_ = 32 << 20;  // NVIDIA's, until this pool shows a smaller one
-  Sum promised_ = 0;
-  Sum promised_growth_ = 0;
+  Sum admitted_ = 0;          // the bytes of all requests so far
+  Sum ended_ = 0;             // and of those that are over
+  unsigned in_progress_ = 0;
   unsigned handle_users_ = 0;
   unsigned refreshes_ = 0;
   int64_t allocations_ = 0;

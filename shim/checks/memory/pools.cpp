@@ -66,8 +66,7 @@ std::shared_ptr<Pool> note_pool(CUmemoryPool handle, int device) {
     return entry.is_listed && entry.handle == handle && entry.pool->device() == device;
   };
   if (auto pool = pools.find(same)) return pool;
-  // Alone, a process can look when it matters. A group's other members cannot.
-  if (!settings().memory_group.empty()) watch::set(watch::shared_pools, true);
+  watch::set(watch::pools, true);
   pools.entries.push_back({handle, true, std::make_shared<Pool>(handle, device, ++pools.last_id)});
   return pools.entries.back().pool;
 }
@@ -77,6 +76,8 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle) {
   if (!pool) return call();
   // Held like an allocation, so that it cannot go before the driver has agreed.
   pool->add_allocations(1);
+  // What it holds now stays charged until its last allocation is freed.
+  if (limits_on(pool->device()).memory != unlimited) pool->trim();
   pool->refresh();
   pool->set_destroyed(true);
   set_listed(*pool, false);
@@ -111,10 +112,14 @@ void refresh_pools() {
   for (const Entry& entry : per_process<Pools>().copy()) entry.pool->refresh();
 }
 
-void trim_pools(int device) {
+uint64_t trim_pools(int device, const Pool* asking) {
+  uint64_t untrimmed = 0;
   for (const Entry& entry : per_process<Pools>().copy()) {
-    if (entry.pool->device() == device && entry.is_listed) entry.pool->trim();
+    if (entry.pool->device() != device || !entry.is_listed) continue;
+    const uint64_t idle = entry.pool->trim();
+    if (entry.pool.get() != asking) untrimmed += idle;
   }
+  return untrimmed;
 }
 
 }  // namespace guard

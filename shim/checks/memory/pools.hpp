@@ -23,7 +23,7 @@ CUresult release_pooled(Call& call, uint64_t address);
 // The driver shrinks pools by itself, whenever the program waits.
 void refresh_pools();
 
-// Gives back a device's idle memory.
-void trim_pools(int device);
+// Gives back a device's idle memory. An audit cannot, and returns how much the other pools have.
+uint64_t trim_pools(int device, const Pool* asking = nullptr);
 
 }  // namespace guard

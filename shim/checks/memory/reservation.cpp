@@ -14,9 +14,13 @@ namespace guard {
 
 bool Reservation::reserve_with_care(uint64_t bytes) {
   if (!passes_the_cap(bytes)) return false;
-  if (try_resize(bytes)) return true;
-  if (bytes <= limits_on(device_).memory) trim_pools(device_);
-  return try_resize(bytes) || overdraw(bytes, bytes);
+  const uint64_t limit = limits_on(device_).memory;
+  if (resize_within(bytes, limit)) return true;
+  const uint64_t untrimmed = bytes <= limit ? trim_pools(device_) : 0;
+  if (resize_within(bytes, sum(limit, untrimmed))) return true;
+  if (!may_overdraw(bytes, bytes)) return false;
+  resize(bytes);
+  return true;
 }
 
 bool Reservation::passes_the_cap(uint64_t requested) const {
@@ -38,14 +42,10 @@ bool Reservation::resize_within(uint64_t bytes, uint64_t limit) {
   return true;
 }
 
-bool Reservation::try_resize(uint64_t bytes) {
-  return resize_within(bytes, limits_on(device_).memory);
-}
-
 // Only a size that no device could have does not fit, and the driver will reject that.
 void Reservation::resize(uint64_t bytes) { resize_within(bytes, unlimited); }
 
-bool Reservation::overdraw(uint64_t requested, uint64_t needed) {
+bool Reservation::may_overdraw(uint64_t requested, uint64_t needed) const {
   const Operation allocation{.kind = Kind::memory,
                              .api = api_,
                              .device = device_,
@@ -53,9 +53,7 @@ bool Reservation::overdraw(uint64_t requested, uint64_t needed) {
                              .needed = needed,
                              .held = rest(held_on(device_), bytes_),
                              .limit = limits_on(device_).memory};
-  if (allocation.limit != unlimited && check(allocation) == Verdict::refused) return false;
-  resize(needed);
-  return true;
+  return allocation.limit == unlimited || check(allocation) != Verdict::refused;
 }
 
 }  // namespace guard

@@ -39,27 +39,21 @@ class Reservation {
   // False, with a finding, if the request is a preallocation that is refused.
   [[nodiscard]] bool passes_the_cap(uint64_t requested) const;
 
-  // Makes it this large if the limit has room.
-  bool try_resize(uint64_t bytes);
-
   // Makes it this large, whatever the limit.
   void resize(uint64_t bytes);
 
   // Reports that `needed` bytes do not fit. True if the call is to go ahead all the same.
-  bool overdraw(uint64_t requested, uint64_t needed);
-
-  // The caller now owes the refund.
-  uint64_t hand_over() { return std::exchange(bytes_, 0); }
+  bool may_overdraw(uint64_t requested, uint64_t needed) const;  // NOLINT(modernize-use-nodiscard)
 
   void note_granted() const {
     accounts[device_].note_peak();
     if (watch::any(watch::budgets)) spend_memory(api_);
   }
 
-  // Both, once the driver has granted the bytes.
+  // The driver granted them. The caller now owes the refund.
   uint64_t keep() {
     note_granted();
-    return hand_over();
+    return std::exchange(bytes_, 0);
   }
 
  private:

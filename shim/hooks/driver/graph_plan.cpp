@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "shim/hooks/driver/places.hpp"
+#include "shim/real/driver.hpp"
 #include "shim/real/libraries.hpp"
 
 namespace guard::hooks {
@@ -50,23 +51,32 @@ class Planner {
     GUARD_REAL(cuGraphMemAllocNodeGetParams, node, &request);
     const auto device = limited_device(request.poolProps.location, request.poolProps.allocType);
     if (!device) return;
-    live_[request.dptr] = {*device, request.bytesize};
+    plan.memory.leftovers[request.dptr] = {*device, request.bytesize};
     held_[*device] = sum(held_[*device], request.bytesize);
-    plan.peaks[*device] = std::max(plan.peaks[*device], held_[*device]);
+    plan.memory.peaks[*device] = std::max(plan.memory.peaks[*device], held_[*device]);
   }
 
   void add_free(CUgraphNode node) {
     CUdeviceptr address = 0;
     GUARD_REAL(cuGraphMemFreeNodeGetParams, node, &address);
-    if (const auto freed = live_.extract(address))
+    if (const auto freed = plan.memory.leftovers.extract(address))
       held_[freed.mapped().first] -= freed.mapped().second;
   }
 
-  std::map<CUdeviceptr, std::pair<int, uint64_t>> live_;
   std::map<int, uint64_t> held_;
 };
 
 }  // namespace
+
+uint64_t GraphMemory::left_on(int device) const {
+  uint64_t bytes = 0;
+  for (const auto& [address, leftover] : leftovers) {
+    if (leftover.first == device && driver::whereabouts_of(address).device) {
+      bytes = sum(bytes, leftover.second);
+    }
+  }
+  return bytes;
+}
 
 Transfers GraphPlan::transfers() const {
   Transfers all;

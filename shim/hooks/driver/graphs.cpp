@@ -14,8 +14,6 @@
 namespace guard::hooks {
 namespace {
 
-using Peaks = std::map<int, uint64_t>;
-
 // Only of the graphs that allocate or transfer.
 struct Plans {
   std::mutex mutex;
@@ -26,10 +24,9 @@ struct Plans {
 void set_plan(CUgraphExec instance, GraphPlan plan) {
   auto& plans = per_process<Plans>();
   const std::lock_guard lock(plans.mutex);
-  const auto old = plans.by_instance.extract(instance);
+  plans.by_instance.erase(instance);
   if (plan.empty()) return;
-  const bool takes_the_same = old && old.mapped().peaks == plan.peaks;
-  plan.memory_id = takes_the_same ? old.mapped().memory_id : ++plans.last_memory_id;
+  plan.memory.id = ++plans.last_memory_id;
   plans.by_instance.emplace(instance, std::move(plan));
   watch::set(watch::graphs, true);
 }
@@ -58,13 +55,17 @@ void change_copy(CUgraphExec instance, CUgraphNode node, const CUDA_MEMCPY3D& sh
   with_copy(instance, node, [&](GraphPlan::Copy& copy) { copy.transfers = transfers; });
 }
 
-// Makes a call that gives the graph its memory on each device.
-CUresult with_memory(Call& call, Peaks peaks, uint64_t memory_id) {
-  if (peaks.empty() || !watch::any(watch::memory)) return call();
-  const auto first = peaks.extract(peaks.begin());
-  const auto others = [&] { return with_memory(call, peaks, memory_id); };
-  return note_pool(nullptr, first.key())
-      ->draw({call.name(), first.mapped(), others, {}, memory_id});
+// Makes a call that gives the graph its memory on each device from `first` on.
+CUresult with_memory(Call& call, const GraphMemory& memory, int first = 0) {
+  const auto peak = memory.peaks.lower_bound(first);
+  if (peak == memory.peaks.end() || !watch::any(watch::memory)) return call();
+  const int device = peak->first;
+  return note_pool(nullptr, device)
+      ->draw({.api = call.name(),
+              .bytes = peak->second,
+              .make = [&] { return with_memory(call, memory, device + 1); },
+              .graph = memory.id,
+              .reused = [&] { return memory.left_on(device); }});
 }
 
 }  // namespace
@@ -82,7 +83,7 @@ CUresult instantiate_with(Call& call, CUgraphExec* instance, CUgraph graph,
   }
   GraphPlan plan = plan_of(graph);
   parameters->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
-  const CUresult result = with_memory(call, plan.peaks, 0);
+  const CUresult result = with_memory(call, plan.memory);
   if (result == CUDA_SUCCESS) set_plan(*instance, std::move(plan));
   return result;
 }
@@ -134,13 +135,9 @@ CUresult destroy_graph(Call& call, CUgraphExec instance) {
 }
 
 CUresult upload_graph(Call& call, CUgraphExec instance) {
-  Peaks peaks;
-  uint64_t memory_id = 0;
-  with_plan(instance, [&](const GraphPlan& plan) {
-    peaks = plan.peaks;
-    memory_id = plan.memory_id;
-  });
-  return with_memory(call, peaks, memory_id);
+  GraphMemory memory;
+  with_plan(instance, [&](const GraphPlan& plan) { memory = plan.memory; });
+  return with_memory(call, memory);
 }
 
 CUresult launch_graph(Call& call, CUgraphExec instance) {

@@ -63,4 +63,11 @@ CUresult shrink_pool(Call& call) {
   return result;
 }
 
+CUresult shrink_graph_memory(Call& call, CUdevice device) {
+  if (!is_tracked(device) || !driver::has_device(device)) return call();
+  CUresult result = CUDA_SUCCESS;
+  note_pool(nullptr, device)->shrink([&] { result = call(); });
+  return result;
+}
+
 }  // namespace guard::hooks

@@ -15,5 +15,6 @@ CUresult get_pool_at(Call& call, CUmemoryPool* pool, CUmemLocation* location,
                      CUmemAllocationType type);
 
 CUresult shrink_pool(Call& call);
+CUresult shrink_graph_memory(Call& call, CUdevice device);
 
 }  // namespace guard::hooks

@@ -43,7 +43,7 @@ CUresult wait(Call& call) {
   call.will_wait(Wait::asked_for);
   if (!watch::any(watch::waits)) spend(Measure::syncs, call.name());
   const CUresult result = call();
-  if (watch::any(watch::shared_pools)) refresh_pools();
+  if (watch::any(watch::pools)) refresh_pools();
   return result;
 }
 

@@ -105,6 +105,16 @@ def captured(work):
     return ask(cu.cuGraphInstantiateWithFlags, graph, c_uint64(0)), stream
 
 
+def taking(size, frees=True):
+    """Work to capture."""
+
+    def work(stream):
+        address = ask(cu.cuMemAllocAsync, c_size_t(size), stream)
+        ok(cu.cuMemFreeAsync(address, stream) if frees else 0)
+
+    return work
+
+
 def graph_to_launch(size):
     address = c_uint64()
     instance, stream = captured(lambda s: ok(cu.cuMemAllocAsync(byref(address), c_size_t(size), s)))

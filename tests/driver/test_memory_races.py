@@ -1,0 +1,103 @@
+"""GUARD_MEMORY_LIMIT among threads, at random and in every order."""
+
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.simulator
+
+MiB = 1 << 20
+LIMIT = {"GUARD_MEMORY_LIMIT": "256M"}
+
+
+@pytest.fixture
+def memory(script):
+    prelude = "from driver import *; import itertools, paths, stepping; start()"
+    return lambda source: script(source, prelude=prelude)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_use_never_passes_the_limit_and_leaks_nothing(program, seed):
+    random = program(sys.executable, "-m", "random_memory", str(seed))
+    assert random.unguarded().most_held > 512 * MiB
+    run = random.guarded(GUARD_MEMORY_LIMIT="512M")
+    results, whole = run.value
+    assert run.most_held <= 512 * MiB
+    assert (set(results), whole) == ({"0", "2"}, 0)
+    assert min(results.values()) > 100
+
+
+@pytest.mark.parametrize("room", [0, 64, 96])
+@pytest.mark.parametrize("path", ["ordered", "graph"])
+def test_threads_that_count_on_the_same_idle_memory_never_pass_the_limit(program, path, room):
+    races = program(sys.executable, "-m", "racing_pools", path, str(room))
+    assert races.unguarded().most_held > 256 * MiB
+    run = races.guarded(**LIMIT)
+    results, room_at_the_end = run.value
+    assert run.most_held == room_at_the_end == 256 * MiB
+    assert ([0, 0] in results) == (room > 0)
+
+
+def test_a_pool_is_never_asked_about_once_another_thread_has_destroyed_it(memory):
+    run = memory("""
+        import threading
+        for steps in itertools.count():
+            pool = ask(cu.cuMemPoolCreate, paths.properties())
+            refused = stepping.Stepper(lambda: (sizes(), allocate(MiB), try_allocate(256 * MiB)))
+            if not refused.step(steps):
+                break
+            destroys = threading.Thread(target=cu.cuMemPoolDestroy, args=[pool])
+            destroys.start(), destroys.join(0.1), refused.finish(), destroys.join()
+    """).guarded(**LIMIT)
+    assert {"cuMemPoolGetAttribute", "cuMemPoolTrimTo"} <= {call["api"] for call in run.calls}
+    assert [call for call in run.calls if call["result"] != 0] == []
+
+
+@pytest.mark.parametrize("path", ["plain", "ordered", "own_pool", "graph"])
+def test_an_address_is_reused_while_its_old_context_is_still_ending(memory, path):
+    run = memory(f"""
+        for steps in itertools.count():
+            context = ask(cu.cuCtxCreate_v2, 0, 0)
+            allocate(32 * MiB), ask(cu.cuCtxPopCurrent_v2)
+            ending = stepping.Stepper(lambda: cu.cuCtxDestroy_v2(context))
+            has_more = ending.step(steps)
+            paths.{path}(32 * MiB)[1](), ending.finish()
+            result, free = paths.plain(256 * MiB)
+            if result or not has_more:
+                break
+            free()
+        show(result)
+    """)
+    assert run.guarded(**LIMIT).value == 0
+
+
+@pytest.mark.parametrize("trim", ["cu.cuDeviceGraphMemTrim(0)", "try_allocate(256 * MiB)"])
+def test_a_graph_is_charged_again_after_a_trim_that_overlapped_its_launch(memory, trim):
+    run = memory(f"""
+        instance, stream = paths.captured(paths.taking(128 * MiB))
+        allocate(MiB)
+        for launch_steps, trim_steps in itertools.product(range(14), range(24)):
+            launch = stepping.Stepper(lambda: cu.cuGraphLaunch(instance, stream))
+            trim = stepping.Stepper(lambda: {trim})
+            launch.step(launch_steps), trim.step(trim_steps), launch.finish()
+            _, free = paths.plain(sizes()[0])
+            cu.cuGraphLaunch(instance, stream)
+            trim.finish(), free(), ok(cu.cuDeviceGraphMemTrim(0))
+    """).guarded(**LIMIT)
+    assert run.most_held == 256 * MiB
+
+
+@pytest.mark.parametrize("size", [1024, 1 << 30])
+def test_requests_in_progress_take_no_room_that_they_will_not_use(memory, size):
+    run = memory(f"""
+        paths.ordered(1024)
+        results = set()
+        for steps in range(30):
+            others = [stepping.Stepper(lambda: paths.ordered({size})) for _ in range(7)]
+            [other.step(steps) for other in others]
+            result, free = paths.plain(224 * MiB)
+            results |= {{result, paths.ordered(1024)[0]}}
+            [other.finish() for other in others], free()
+        show(list(results))
+    """).guarded(**LIMIT)
+    assert run.value == [0]
