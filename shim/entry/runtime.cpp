@@ -38,19 +38,26 @@ void* search(const char* name, int major, const void* caller) {
   return std::count(found.begin(), found.end(), chosen) > 0 ? chosen : found[0];
 }
 
+bool defers() {
+  return settings().enforcing() &&
+         (settings().init == Level::defer || settings().context == Level::defer);
+}
+
 // Remembers an answer for each module that calls.
 class Targets {
  public:
   template <typename Argument>
   auto find(const char* name, int major, const void* caller) {
     const unsigned epoch = unload_epoch.load(std::memory_order_relaxed);
-    const Answer* answer = newest_.load(std::memory_order_acquire);
-    while (answer != nullptr && answer->epoch == epoch && !answer->covers(caller)) {
-      answer = answer->older;
-    }
-    const bool is_known = answer != nullptr && answer->epoch == epoch;
-    return reinterpret_cast<int (*)(Argument)>(is_known ? answer->target
-                                                        : learn(name, major, caller, epoch));
+    const Answer* answer = known(caller, epoch);
+    return reinterpret_cast<int (*)(Argument)>(
+        answer != nullptr ? answer->target : learn(name, major, caller, epoch));
+  }
+
+  // Null unless the call can go straight through.
+  void* shortcut(const void* caller) const {
+    const Answer* answer = known(caller, unload_epoch.load(std::memory_order_relaxed));
+    return answer != nullptr && !answer->defers ? answer->target : nullptr;
   }
 
  private:
@@ -58,6 +65,7 @@ class Targets {
     uintptr_t start;
     size_t size;
     unsigned epoch;
+    bool defers;
     void* target;
     const Answer* older;
 
@@ -66,6 +74,14 @@ class Targets {
     }
   };
 
+  const Answer* known(const void* caller, unsigned epoch) const {
+    const Answer* answer = newest_.load(std::memory_order_acquire);
+    for (; answer != nullptr && answer->epoch == epoch; answer = answer->older) {
+      if (answer->covers(caller)) return answer;
+    }
+    return nullptr;
+  }
+
   [[gnu::noinline]] void* learn(const char* name, int major, const void* caller, unsigned epoch) {
     constexpr size_t page = 4096;
     const Undisturbed undisturbed;
@@ -73,8 +89,8 @@ class Targets {
     if (target == nullptr) return nullptr;
     const auto module = module_at(caller);
     const auto code = module ? module->code() : std::span<const char>();
-    auto* answer =
-        new Answer{reinterpret_cast<uintptr_t>(code.data()), code.size(), epoch, target, newest_};
+    auto* answer = new Answer{
+        reinterpret_cast<uintptr_t>(code.data()), code.size(), epoch, defers(), target, newest_};
     // Generated code has no module.
     if (!answer->covers(caller)) {
       answer->start = reinterpret_cast<uintptr_t>(caller) & ~(page - 1);
@@ -91,16 +107,24 @@ class Targets {
 constinit Targets counters;
 
 template <auto answer, typename Argument>
-int call(Targets& targets, const char* name, int major, const void* caller, Argument argument) {
+[[gnu::noinline]] int look_closer(Argument argument, int major, const void* caller,
+                                  Targets& targets, const char* name) {
   const auto real = targets.find<Argument>(name, major, caller);
   if (real == nullptr) return symbol_not_found;
-  const bool defers = settings().init == Level::defer || settings().context == Level::defer;
-  if (defers && settings().enforcing()) {
+  if (defers()) {
     const Undisturbed undisturbed;
     if (answer({major, counters.find<int*>("cudaGetDeviceCount", major, caller)}, argument))
       return 0;
   }
   return real(argument);
+}
+
+// PyTorch asks for its device a dozen times in each operation, so both ways out are jumps.
+template <auto answer, typename Argument>
+int call(Targets& targets, const char* name, int major, const void* caller, Argument argument) {
+  if (void* real = targets.shortcut(caller))
+    return reinterpret_cast<int (*)(Argument)>(real)(argument);
+  return look_closer<answer>(argument, major, caller, targets, name);
 }
 
 }  // namespace
