@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "shim/state/devices.hpp"
 #include "shim/state/ledger.hpp"
@@ -40,20 +41,36 @@ class Owners {
     return found != created_.end() ? std::optional(found->second) : std::nullopt;
   }
 
-  // Does nothing if another thread got there first.
-  void end(Owner owner) {
+  void end_created(Owner owner) {
     const std::lock_guard lock(mutex_);
     std::erase_if(created_, [owner](const auto& entry) { return entry.second == owner; });
-    for (Owner& primary : primary_) {
-      if (primary == owner) primary = ++last_;
-    }
     ++owners_epoch;
+  }
+
+  void note_retain(int device) {
+    const std::lock_guard lock(mutex_);
+    ++retains_[device];
+  }
+
+  uint64_t retains(int device) {
+    const std::lock_guard lock(mutex_);
+    return retains_[device];
+  }
+
+  // The owner that has ended. Empty if the context has been retained since `retains` was read, as
+  // its owner may then hold memory of its next life.
+  std::optional<Owner> end_primary(int device, uint64_t retains) {
+    const std::lock_guard lock(mutex_);
+    if (retains != retains_[device]) return std::nullopt;
+    ++owners_epoch;
+    return std::exchange(primary_[device], ++last_);
   }
 
  private:
   std::mutex mutex_;
   std::unordered_map<const void*, Owner> created_;
   std::array<Owner, most_devices> primary_{};
+  std::array<uint64_t, most_devices> retains_{};  // ever made, not outstanding
   Owner last_ = 0;
 };
 

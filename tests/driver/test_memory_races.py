@@ -71,6 +71,25 @@ def test_an_address_is_reused_while_its_old_context_is_still_ending(memory, path
     assert run.guarded(**LIMIT).value == 0
 
 
+def test_the_last_release_of_a_context_never_refunds_what_its_next_user_holds(memory):
+    races = memory("""
+        results = set()
+        for steps in itertools.count():
+            releasing = stepping.Stepper(lambda: cu.cuDevicePrimaryCtxRelease_v2(0))
+            has_more = releasing.step(steps)
+            start()
+            first, free_first = paths.plain(256 * MiB)
+            releasing.finish()
+            second, free_second = paths.plain(256 * MiB)
+            free_first(), free_second(), results.add((first, second))
+            if not has_more:
+                break
+        show(list(results))
+    """)
+    assert races.unguarded().value == [[0, 0]]
+    assert races.guarded(**LIMIT).value == [[0, 2]]
+
+
 @pytest.mark.parametrize("trim", ["cu.cuDeviceGraphMemTrim(0)", "try_allocate(256 * MiB)"])
 def test_a_graph_is_charged_again_after_a_trim_that_overlapped_its_launch(memory, trim):
     run = memory(f"""

@@ -15,8 +15,7 @@ std::optional<Home> find_home(CUcontext context) {
   return last_home.home;
 }
 
-void end_ownership(Owner owner) {
-  per_process<Owners>().end(owner);
+void refund_all_of(Owner owner) {
   for (const Charge& charge : per_process<Ledger>().take_all_of(owner)) {
     refund(charge.device, charge.bytes);
   }

@@ -52,6 +52,6 @@ inline CUresult release_allocation(Call& call, uint64_t address) {
 }
 
 // Refunds all that a context owned.
-void end_ownership(Owner owner);
+void refund_all_of(Owner owner);
 
 }  // namespace guard

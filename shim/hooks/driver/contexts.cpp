@@ -25,7 +25,10 @@ CUresult end_context(Call& call, CUcontext context, bool always_ends) {
 
   const bool popped = was_current && (always_ends || driver::current_context() != context);
   if (popped) gaps::driver_popped();
-  if (owner && (always_ends || popped)) end_ownership(*owner);
+  if (owner && (always_ends || popped)) {
+    per_process<Owners>().end_created(*owner);
+    refund_all_of(*owner);
+  }
   return result;
 }
 

@@ -45,6 +45,15 @@ std::string_view why_it_cannot_wait(CUdevice device) {
   return deferred_context(device).real != nullptr ? "only its first creation can wait" : "";
 }
 
+// Makes a call that retains the real context.
+CUresult call_retaining(Call& call, CUdevice device) {
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS && watch::any(watch::memory) && is_tracked(device)) {
+    per_process<Owners>().note_retain(device);
+  }
+  return result;
+}
+
 // The real context is about to exist, so the driver takes over any count that was kept for it.
 CUresult retain_real(Call& call, CUcontext* context, CUdevice device) {
   const auto has_retains = [](const DeferredContext& deferred) { return deferred.retains > 0; };
@@ -52,7 +61,7 @@ CUresult retain_real(Call& call, CUcontext* context, CUdevice device) {
     return deferred.active = has_retains(deferred);
   };
   CUresult result = while_deferred(device, revive) ? realise(device, call.name()) : CUDA_SUCCESS;
-  if (result == CUDA_SUCCESS) result = call();
+  if (result == CUDA_SUCCESS) result = call_retaining(call, device);
   if (result == CUDA_SUCCESS && watch::any(watch::deferring) && is_tracked(device)) {
     if (deferred_context(device).issued) deferred_context(device).real = *context;
     *context = shown_to(call.caller(), *context);
@@ -63,10 +72,11 @@ CUresult retain_real(Call& call, CUcontext* context, CUdevice device) {
 // Makes a call that may end the real context.
 CUresult end_real(Call& call, CUdevice device) {
   if (!watch::any(watch::memory) || !is_tracked(device)) return call();
-  const Owner owner = per_process<Owners>().of(nullptr, device);
   const CUresult result = call();
+  auto& owners = per_process<Owners>();
+  const uint64_t retains = owners.retains(device);
   if (result == CUDA_SUCCESS && driver::primary_context_active(device) == false) {
-    end_ownership(owner);
+    if (const auto owner = owners.end_primary(device, retains)) refund_all_of(*owner);
   }
   return result;
 }
@@ -77,9 +87,9 @@ CUresult retain_primary(Call& call, CUcontext* context, CUdevice device) {
   check_visibility(call.name());
   if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   const bool watched = settings().context != Level::allow || watch::any(watch::recording);
-  if (context == nullptr || !watched) return call();
+  if (context == nullptr || !watched) return call_retaining(call, device);
   const auto exists = driver::primary_context_active(device);
-  if (!exists) return call();  // no such device, or no driver yet
+  if (!exists) return call_retaining(call, device);  // no such device, or no driver yet
   if (*exists) return retain_real(call, context, device);
 
   const std::string_view why = why_it_cannot_wait(device);
@@ -132,7 +142,7 @@ CUresult create_green_context(Call& call, CUgreenCtx* /*context*/, CUdevResource
   if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   if (is_deferred(device)) {
     const CUresult result = realise(device, call.name());
-    return result == CUDA_SUCCESS ? call() : result;
+    return result == CUDA_SUCCESS ? call_retaining(call, device) : result;
   }
   const Operation creation{
       .kind = Kind::context,
@@ -141,7 +151,8 @@ CUresult create_green_context(Call& call, CUgreenCtx* /*context*/, CUdevResource
       .needed_because = watch::any(watch::deferring) ? "a green context cannot wait" : ""};
   const bool creates =
       settings().context != Level::allow && driver::primary_context_active(device) == false;
-  return creates && check(creation) == Verdict::refused ? CUDA_ERROR_NOT_PERMITTED : call();
+  if (creates && check(creation) == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
+  return call_retaining(call, device);
 }
 
 }  // namespace guard::hooks
