@@ -20,7 +20,7 @@ std::shared_ptr<void> Pool::claim(size_t bytes) {
 
   return {this, [pool = shared_from_this(), bytes](void*) {
             pool->used_ -= bytes;
-            if (pool->abandoned_) pool->trim_to(0);
+            if (pool->abandoned_ && pool->used_ == 0) pool->trim_to(0);
           }};
 }
 
@@ -30,7 +30,7 @@ void Pool::trim_to(size_t keep) {
 
 void Pool::abandon() {
   abandoned_ = true;
-  trim_to(0);
+  if (used_ == 0) trim_to(0);
 }
 
 void Pool::reserve(uint64_t bytes) {

@@ -21,7 +21,7 @@ class Pool : public std::enable_shared_from_this<Pool> {
   // The bytes count as used, and the pool lives, until the result is dropped.
   std::shared_ptr<void> claim(size_t bytes);
   void trim_to(size_t keep);
-  // From now on the pool keeps nothing that is not in use.
+  // The pool gives back all of its memory once none is in use.
   void abandon();
 
   std::optional<CUdevice> device() const { return device_; }

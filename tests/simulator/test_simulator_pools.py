@@ -51,10 +51,12 @@ def test_an_allocation_outlives_its_pool_and_its_context(cuda):
     cuda.start()
     pool = new_pool(cuda)
     pointer = cuda.get("cuMemAllocFromPoolAsync", MIB, pool, None)
+    larger = cuda.get("cuMemAllocFromPoolAsync", 32 * MIB, pool, None)
     cuda.cuMemPoolDestroy(pool)
     cuda.cuDevicePrimaryCtxReset_v2(0)
     cuda.start()
-    assert cuda.held() == 32 * MIB
+    cuda.cuMemFree_v2(larger)
+    assert cuda.held() == 64 * MIB
     cuda.cuMemFree_v2(pointer)
     assert cuda.held() == 0
 
