@@ -91,6 +91,7 @@ shim_sources = files(
   'hooks/driver/context_stack.cpp',
   'hooks/driver/contexts.cpp',
   'hooks/driver/copies.cpp',
+  'hooks/driver/graph_order.cpp',
   'hooks/driver/graph_plan.cpp',
   'hooks/driver/graphs.cpp',
   'hooks/driver/init.cpp',

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "shim/hooks/driver/graph_order.hpp"
 #include "shim/hooks/driver/places.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/real/libraries.hpp"
@@ -9,23 +10,13 @@
 namespace guard::hooks {
 namespace {
 
-std::vector<CUgraphNode> nodes_of(CUgraph graph) {
-  size_t count = 0;
-  GUARD_REAL(cuGraphGetNodes, graph, static_cast<CUgraphNode*>(nullptr), &count);
-  std::vector<CUgraphNode> nodes(count);
-  if (count > 0 && GUARD_REAL(cuGraphGetNodes, graph, nodes.data(), &count) != CUDA_SUCCESS)
-    return {};
-  return nodes;
-}
-
-// Nodes come in the order in which they were added. Where branches overlap at run time the true
-// peak is higher, and is charged after the launch.
+// Where branches overlap at run time the true peak is higher, and is charged after the launch.
 class Planner {
  public:
   GraphPlan plan;
 
   void add_graph(CUgraph graph) {
-    for (CUgraphNode node : nodes_of(graph)) {
+    for (CUgraphNode node : nodes_in_order(graph)) {
       CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
       CUgraph child = nullptr;
       GUARD_REAL(cuGraphNodeGetType, node, &type);
