@@ -67,9 +67,10 @@ def test_a_pool_is_charged_what_it_reserves_and_trimmed_before_a_refusal(memory)
 
 
 def test_a_pool_whose_step_is_past_the_limit_is_undone(memory):
-    run = memory("\nshow([paths.ordered(MiB)[0], cu.cuCtxSynchronize(), sizes()[0]])").guarded(
-        GUARD_MEMORY_LIMIT="16M"
-    )
+    takes = memory("\nshow([paths.ordered(MiB)[0], cu.cuCtxSynchronize(), sizes()[0]])")
+    audit = takes.guarded(GUARD_MEMORY_LIMIT="16M", GUARD_MODE="audit", log=True)
+    assert len(audit.findings("memory")) == 1
+    run = takes.guarded(GUARD_MEMORY_LIMIT="16M")
     assert run.value == [2, 0, 16 * MiB]
     assert "its pool would grow by 32 MiB" in run.err
 
@@ -142,6 +143,27 @@ def test_a_graph_is_charged_its_peak_and_can_be_launched_again(memory):
     assert run.value == [256 * MiB, True, 64 * MiB]
 
 
+@pytest.mark.simulator
+@pytest.mark.parametrize(("added", "chained", "result"), [("aAbB", "abAB", 2), ("abAB", "aAbB", 0)])
+def test_a_graphs_peak_follows_its_edges(memory, added, chained, result):
+    launches = memory(f"""
+        graph, nodes, addresses = ask(cu.cuGraphCreate, 0), {{}}, {{}}
+        no_edges = graph, None, c_size_t(0)
+        for name in "{added}":  # a capital frees what its small letter allocates
+            if name.islower():
+                request = words(paths.PINNED, paths.location(), *[0] * 11, 192 * MiB, 0)
+                nodes[name] = ask(cu.cuGraphAddMemAllocNode, *no_edges, request)
+                addresses[name.upper()] = c_uint64(request[14])
+            else:
+                nodes[name] = ask(cu.cuGraphAddMemFreeNode, *no_edges, addresses[name])
+        chain = [nodes[name] for name in "{chained}"]
+        ok(cu.cuGraphAddDependencies(graph, words(*chain[:-1]), words(*chain[1:]), c_size_t(3)))
+        show(cu.cuGraphLaunch(ask(cu.cuGraphInstantiateWithFlags, graph, c_uint64(0)), None))
+    """)
+    assert launches.unguarded().value == 0
+    assert launches.guarded(**LIMIT).value == result
+
+
 def test_a_graph_that_frees_its_leftovers_on_launch_is_charged_once(memory):
     run = memory("""
         graph, stream = paths.capture(paths.taking(192 * MiB, frees=False))
@@ -171,8 +193,9 @@ def test_a_graph_that_is_updated_to_take_more_is_charged_again(memory, size, fre
 def test_a_graph_that_passes_the_limit_unforeseen_gets_a_warning(memory, frees, next_result):
     run = memory(f"""
         show([cu.cuGraphLaunch(*paths.captured(paths.taking(1024, {frees}))), try_allocate(1)])
-    """).guarded(GUARD_MEMORY_LIMIT="16M")
+    """).guarded(GUARD_MEMORY_LIMIT="16M", log=True)
     assert run.value == [0, next_result]
+    assert run.events("end")[0]["peak_bytes"] == 32 * MiB
     assert "has passed GUARD_MEMORY_LIMIT" in run.err
 
 
@@ -205,6 +228,40 @@ def test_an_audit_would_refuse_only_what_a_trim_would_not_make_room_for(memory, 
     assert idles.guarded(**LIMIT).value == result
     audit = idles.guarded(**LIMIT, GUARD_MODE="audit", log=True)
     assert len(audit.findings("memory")) == bool(result)
+
+
+@pytest.mark.parametrize("path", ["ordered", "graph"])
+def test_an_audit_does_not_count_on_idle_memory_twice(memory, path):
+    reuses = memory(f"""
+        ok(cu.cuMemPoolSetAttribute(ask(cu.cuDeviceGetDefaultMemPool, 0), 4, words(2**63)))
+        paths.{path}(192 * MiB)[1](), ok(cu.cuCtxSynchronize())
+        show([try_allocate(128 * MiB), paths.{path}(192 * MiB)[0]])
+    """)
+    assert reuses.guarded(**LIMIT).value == [0, 2]
+    audit = reuses.guarded(**LIMIT, GUARD_MODE="audit", log=True)
+    assert audit.value == [0, 0]
+    assert [found["bytes"] for found in audit.findings("memory")] == [192 * MiB]
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("seed", range(12))
+def test_an_audits_first_finding_is_what_enforcement_refuses_first(memory, seed):
+    takes = memory(f"""
+        import random
+        random.seed({seed})
+        ok(cu.cuMemPoolSetAttribute(ask(cu.cuDeviceGetDefaultMemPool, 0), 4, words(2**63)))
+        frees, kinds = [], [paths.plain, paths.ordered, paths.own_pool, paths.graph]
+        for size in random.sample(range(1024, 100 * MiB, 1024), 200):
+            while len(frees) > random.randrange(5):
+                frees.pop(random.randrange(len(frees)))(), ok(cu.cuCtxSynchronize())
+            result, free = random.choice(kinds)(size)
+            frees.append(free)
+            if result:
+                break
+        show(size)
+    """)
+    audit = takes.guarded(**LIMIT, GUARD_MODE="audit", log=True)
+    assert audit.findings("memory")[0]["bytes"] == takes.guarded(**LIMIT).value
 
 
 def test_a_call_that_comes_before_the_driver_starts_does_not_lift_a_share(script):

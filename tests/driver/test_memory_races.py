@@ -106,6 +106,46 @@ def test_a_graph_is_charged_again_after_a_trim_that_overlapped_its_launch(memory
     assert run.most_held == 256 * MiB
 
 
+@pytest.mark.parametrize("path", ["plain", "ordered"])
+def test_a_request_that_the_driver_has_granted_is_not_counted_twice(memory, path):
+    races = memory(f"""
+        ok(cu.cuMemPoolSetAttribute(ask(cu.cuDeviceGetDefaultMemPool, 0), 4, words(2**63)))
+        results = set()
+        for large_steps, small_steps in itertools.product(range(12), range(24)):
+            paths.ordered(256 * MiB)[1]()
+            large = stepping.Stepper(lambda: paths.ordered(128 * MiB))
+            small = stepping.Stepper(lambda: paths.{path}(1024))
+            small.step(small_steps), large.step(large_steps)
+            for result, free in small.finish(), large.finish():
+                results.add(result), free()
+        show(list(results))
+    """)
+    assert races.guarded(**LIMIT).value == [0]
+    assert races.guarded(**LIMIT, GUARD_MODE="audit", log=True).findings("memory") == []
+
+
+def test_requests_that_come_and_go_during_another_are_in_no_peak(memory):
+    run = memory("""
+        for steps in range(12):
+            slow = stepping.Stepper(lambda: paths.ordered(128 * MiB))
+            slow.step(steps)
+            [paths.ordered(32 * MiB)[1]() for _ in range(3)]
+            slow.finish()[1](), ok(cu.cuCtxSynchronize())
+    """).guarded(GUARD_MEMORY_LIMIT="1G", log=True)
+    assert run.events("end")[0]["peak_bytes"] == run.most_held == 160 * MiB
+
+
+def test_waits_on_another_thread_never_hold_up_an_allocation(memory):
+    run = memory("""
+        allocating, waits = stepping.Stepper(lambda: paths.ordered(1024)), 0
+        while allocating.step(1) and waits < 100:
+            waits += 1
+            ok(cu.cuCtxSynchronize())
+        show(allocating.done)
+    """).guarded(**LIMIT)
+    assert run.value
+
+
 @pytest.mark.parametrize("size", [1024, 1 << 30])
 def test_requests_in_progress_take_no_room_that_they_will_not_use(memory, size):
     run = memory(f"""

@@ -6,7 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include "policies/sizes.hpp"
 #include "shim/checks/memory/pools.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/report/text.hpp"
@@ -26,28 +25,67 @@ void Pool::use_handle(Use use) {
   --handle_users_;
 }
 
+std::optional<uint64_t> Pool::ask_used() {
+  std::optional<uint64_t> used;
+  use_handle([&] { used = driver::used_in_pool(handle_, device_); });
+  return used;
+}
+
 CUresult Pool::draw(const Request& request) {
-  Reservation reservation(request.api, device_);
+  const Reservation reservation(request.api, device_);
   if (request.graph == 0) reservation.note_request(request.bytes);
   if (!reservation.passes_the_cap(request.bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   const uint64_t limit = limits_on(device_).memory;
-  Admission admission = admit(request, limit);
-  if (!admission.fits) admission = admit(request, sum(limit, trim_pools(device_, this)));
-  if (!admission.fits) {
-    if (!reservation.may_overdraw(request.bytes, admission.growth)) return CUDA_ERROR_OUT_OF_MEMORY;
-    admission = admit(request, unlimited);
-  }
+  const CUresult result = settings().enforcing() && limit != unlimited
+                              ? draw_within(request, reservation, limit)
+                              : draw_freely(request, reservation, limit);
+  if (result == CUDA_SUCCESS) reservation.note_granted();
+  return result;
+}
 
+CUresult Pool::draw_within(const Request& request, const Reservation& reservation, uint64_t limit) {
+  Admission admission = admit(request, limit);
+  if (!admission.fits) {
+    trim_pools(device_);
+    admission = admit(request, limit);
+  }
+  uint64_t overrun = 0;
+  if (admission.fits) {
+    const CUresult result = request.make();
+    overrun = settle(request.bytes, result == CUDA_SUCCESS);
+    if (result != CUDA_SUCCESS || overrun == 0 || make_up_for_overrun(request, reservation))
+      return result;
+  }
+  reservation.may_overdraw(request.bytes, admission.growth + overrun);
+  return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult Pool::draw_freely(const Request& request, const Reservation& reservation, uint64_t limit) {
+  const uint64_t growth = limit != unlimited ? growth_once_trimmed(request) : 0;
+  const bool is_foreseen = growth > 0 && !would_fit(growth);
+  if (is_foreseen) reservation.may_overdraw(request.bytes, growth);
+  admit(request, unlimited);
   const CUresult result = request.make();
   const uint64_t overrun = settle(request.bytes, result == CUDA_SUCCESS);
-  if (result != CUDA_SUCCESS) return result;
-  if (overrun > 0 && settings().enforcing() && !make_up_for_overrun(request)) {
-    reservation.may_overdraw(request.bytes, admission.growth + overrun);
-    return CUDA_ERROR_OUT_OF_MEMORY;
+  if (overrun > 0 && !is_foreseen && request.undo && !would_fit(0)) {
+    reservation.may_overdraw(request.bytes, overrun);
   }
-  reservation.note_granted();
   return result;
+}
+
+bool Pool::would_fit(uint64_t growth) const {
+  const uint64_t limit = limits_on(device_).memory;
+  if (sum(held_on(device_), growth) <= limit) return true;
+  const uint64_t idle = trim_pools(device_);
+  return sum(rest(held_on(device_), idle), growth) <= limit;
+}
+
+uint64_t Pool::growth_once_trimmed(const Request& request) {
+  const uint64_t used = ask_used().value_or(0);
+  const uint64_t bytes = request.new_bytes();
+  const std::lock_guard lock(mutex_);
+  return round_up(sum(used, bytes), step_) - round_up(used, step_);
 }
 
 Pool::Admission Pool::admit(const Request& request, uint64_t limit) {
@@ -58,11 +96,13 @@ Pool::Admission Pool::admit(const Request& request, uint64_t limit) {
     // Read before the driver's figure, so that a request which ends meanwhile is in one or both.
     const Sum ended = ended_;
     lock.unlock();
-    std::optional<uint64_t> used;
-    use_handle([&] { used = driver::used_in_pool(handle_, device_); });
-    const uint64_t bytes = rest(request.bytes, request.reused ? request.reused() : 0);
+    const std::optional<uint64_t> used = ask_used();
+    const uint64_t bytes = request.new_bytes();
     lock.lock();
-    const Sum wanted = used.value_or(charged_) + (admitted_ - ended) + bytes;
+    // One that is in both would count twice, so among other requests our own count is used.
+    const Sum wanted = bytes + (admitted_ == ended || is_for_graphs()
+                                    ? used.value_or(charged_) + (admitted_ - ended)
+                                    : live_ + (admitted_ - ended_));
     if (wanted > charged_) growth = growth_for(wanted - charged_, limit);
   }
   if (growth > 0 && !try_charge(device_, growth, limit)) return {false, growth};
@@ -86,15 +126,19 @@ uint64_t Pool::settle(std::optional<uint64_t> ended, bool granted) {
   if (ended) {
     ended_ += *ended;
     --in_progress_;
+    ++refreshes_;
+    if (granted && !is_for_graphs()) live_ += *ended;
     if (!granted) last_graph_ = 0;
   }
   if (!reserved || destroyed_) return 0;
-  ++refreshes_;
   if (*reserved > 0) step_ = std::min(step_, *reserved & -*reserved);
 
   // Another thread may have taken the idle bytes that a request in progress counts on.
-  const uint64_t most = sum(*reserved, growth_for(admitted_ - ended_, unlimited));
+  const Sum wanted =
+      (is_for_graphs() ? *reserved : std::min(live_, *reserved)) + (admitted_ - ended_);
+  const uint64_t most = std::max(*reserved, growth_for(wanted, unlimited));
   if (most < charged_) {
+    ++refreshes_;
     refund(device_, std::exchange(charged_, most) - most);
     if (!granted) last_graph_ = 0;
   }
@@ -102,18 +146,22 @@ uint64_t Pool::settle(std::optional<uint64_t> ended, bool granted) {
   // Unforeseen growth is left to a request in progress, which can undo it.
   const uint64_t growth = granted || in_progress_ == 0 ? rest(*reserved, charged_) : 0;
   if (growth == 0) return 0;
+  ++refreshes_;
   charged_ += growth;
   if (try_charge(device_, growth, limit)) return 0;
   try_charge(device_, growth, unlimited);
   return growth;
 }
 
-bool Pool::make_up_for_overrun(const Request& request) {
-  trim_pools(device_);
-  if (!request.undo)
+bool Pool::make_up_for_overrun(const Request& request, const Reservation& reservation) {
+  if (!request.undo) {
+    reservation.note_granted();  // before a trim hides the peak
     warn("a graph took more memory than foreseen, and has passed GUARD_MEMORY_LIMIT");
+  }
+  trim_pools(device_);
   if (!request.undo || held_on(device_) <= limits_on(device_).memory) return true;
   request.undo();
+  let_go(request.bytes);
   trim();
   return false;
 }
@@ -136,22 +184,26 @@ uint64_t Pool::trim() {
   if (settings().enforcing()) {
     shrink([this] {
       use_handle([this] {
-        if (handle_ != nullptr) GUARD_REAL(cuMemPoolTrimTo, handle_, size_t{0});
-        if (handle_ == nullptr) GUARD_REAL(cuDeviceGraphMemTrim, device_);
+        if (!is_for_graphs()) GUARD_REAL(cuMemPoolTrimTo, handle_, size_t{0});
+        if (is_for_graphs()) GUARD_REAL(cuDeviceGraphMemTrim, device_);
       });
     });
     return 0;
   }
   refresh();
-  std::optional<uint64_t> used;
-  use_handle([&] { used = driver::used_in_pool(handle_, device_); });
+  const std::optional<uint64_t> used = ask_used();
   const std::lock_guard lock(mutex_);
   return used ? rest(charged_, round_up(*used, step_)) : 0;
 }
 
-void Pool::add_allocations(int change) {
+void Pool::hold(uint64_t bytes) {
   const std::lock_guard lock(mutex_);
-  allocations_ += change;
+  live_ += bytes;
+}
+
+void Pool::let_go(uint64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  live_ -= bytes;
 }
 
 void Pool::set_destroyed(bool destroyed) {
@@ -166,7 +218,7 @@ void Pool::set_destroyed(bool destroyed) {
 
 bool Pool::is_gone() {
   const std::lock_guard lock(mutex_);
-  if (allocations_ > 0) return false;
+  if (live_ > 0) return false;
   if (charged_ > 0) refund(device_, std::exchange(charged_, 0));
   return true;
 }

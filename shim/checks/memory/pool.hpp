@@ -5,6 +5,7 @@
 #include <mutex>
 #include <optional>
 
+#include "policies/sizes.hpp"
 #include "shim/checks/memory/reservation.hpp"
 #include "shim/real/cuda_api.hpp"
 #include "shim/state/ledger.hpp"
@@ -25,6 +26,8 @@ class Pool {
     std::function<void()> undo = {};        // for a pool that grows past the limit unforeseen
     uint64_t graph = 0;                     // the same for each launch that takes the same memory
     std::function<uint64_t()> reused = {};  // how many of the bytes it holds already
+
+    [[nodiscard]] uint64_t new_bytes() const { return rest(bytes, reused ? reused() : 0); }
   };
 
   // Makes the request, unless the limit has no room for what the pool would grow by.
@@ -40,7 +43,8 @@ class Pool {
   uint64_t trim();
 
   // The driver keeps a destroyed pool's memory until its last allocation is freed.
-  void add_allocations(int change);
+  void hold(uint64_t bytes);
+  void let_go(uint64_t bytes);
   void set_destroyed(bool destroyed);
   bool is_gone();
 
@@ -52,6 +56,13 @@ class Pool {
     uint64_t growth;
   };
 
+  // An audit trims nothing, so it works out whether enforcement would have had room.
+  [[nodiscard]] bool would_fit(uint64_t growth) const;
+  uint64_t growth_once_trimmed(const Request& request);
+
+  CUresult draw_within(const Request& request, const Reservation& reservation, uint64_t limit);
+  CUresult draw_freely(const Request& request, const Reservation& reservation, uint64_t limit);
+
   // Charges what the pool would grow by, if that fits. The request is then in progress.
   Admission admit(const Request& request, uint64_t limit);
 
@@ -59,8 +70,10 @@ class Pool {
   uint64_t settle(std::optional<uint64_t> ended, bool granted);
 
   // False if the request had to be undone.
-  bool make_up_for_overrun(const Request& request);
+  bool make_up_for_overrun(const Request& request, const Reservation& reservation);
 
+  [[nodiscard]] bool is_for_graphs() const { return handle_ == nullptr; }
+  std::optional<uint64_t> ask_used();
   [[nodiscard]] uint64_t growth_for(Sum bytes, uint64_t limit) const;
 
   template <typename Use>
@@ -75,10 +88,10 @@ class Pool {
   uint64_t step_ = 32 << 20;  // NVIDIA's, until this pool shows a smaller one
   Sum admitted_ = 0;          // the bytes of all requests so far
   Sum ended_ = 0;             // and of those that are over
+  uint64_t live_ = 0;         // the bytes of its allocations; a graph's come and go unseen
   unsigned in_progress_ = 0;
   unsigned handle_users_ = 0;
   unsigned refreshes_ = 0;
-  int64_t allocations_ = 0;
   bool destroyed_ = false;
   uint64_t last_graph_ = 0;  // which drew last, with no other request in progress
 };

@@ -34,11 +34,11 @@ struct Pools {
   }
 };
 
-void change_allocations(Owner id, int change) {
+void let_go(Owner id, uint64_t bytes) {
   auto& pools = per_process<Pools>();
   const std::lock_guard lock(pools.mutex);
   const auto pool = pools.find([id](const Entry& entry) { return entry.pool->id() == id; });
-  if (pool) pool->add_allocations(change);
+  if (pool) pool->let_go(bytes);
   std::erase_if(pools.entries, [](const Entry& e) { return !e.is_listed && e.pool->is_gone(); });
 }
 
@@ -75,7 +75,7 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle) {
   const auto pool = find_pool(handle);
   if (!pool) return call();
   // Held like an allocation, so that it cannot go before the driver has agreed.
-  pool->add_allocations(1);
+  pool->hold(1);
   // What it holds now stays charged until its last allocation is freed.
   if (limits_on(pool->device()).memory != unlimited) pool->trim();
   pool->refresh();
@@ -86,24 +86,24 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle) {
     pool->set_destroyed(false);
     set_listed(*pool, true);
   }
-  change_allocations(pool->id(), -1);
+  let_go(pool->id(), 1);
   return result;
 }
 
-void record_pooled(uint64_t address, Pool& pool) {
+void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool) {
   if (address == 0) return;
-  pool.add_allocations(1);
   // Its context has just ended on another thread. Left there, it would be taken for this one.
   if (const auto ended = per_process<Ledger>().take(address)) refund(ended->device, ended->bytes);
-  const auto stale = per_process<Pools>().allocations.add({address, 0, pool.id(), pool.device()});
-  if (stale) change_allocations(stale->owner, -1);
+  const auto stale =
+      per_process<Pools>().allocations.add({address, bytes, pool.id(), pool.device()});
+  if (stale) let_go(stale->owner, stale->bytes);
 }
 
 CUresult release_pooled(Call& call, uint64_t address) {
   Ledger& allocations = per_process<Pools>().allocations;
   const auto allocation = allocations.take(address);
   const CUresult result = call();
-  if (allocation && result == CUDA_SUCCESS) change_allocations(allocation->owner, -1);
+  if (allocation && result == CUDA_SUCCESS) let_go(allocation->owner, allocation->bytes);
   if (allocation && result != CUDA_SUCCESS) allocations.add(*allocation);
   return result;
 }
@@ -112,12 +112,10 @@ void refresh_pools() {
   for (const Entry& entry : per_process<Pools>().copy()) entry.pool->refresh();
 }
 
-uint64_t trim_pools(int device, const Pool* asking) {
+uint64_t trim_pools(int device) {
   uint64_t untrimmed = 0;
   for (const Entry& entry : per_process<Pools>().copy()) {
-    if (entry.pool->device() != device || !entry.is_listed) continue;
-    const uint64_t idle = entry.pool->trim();
-    if (entry.pool.get() != asking) untrimmed += idle;
+    if (entry.pool->device() == device && entry.is_listed) untrimmed += entry.pool->trim();
   }
   return untrimmed;
 }

@@ -15,7 +15,7 @@ std::shared_ptr<Pool> find_pool(CUmemoryPool handle);
 std::shared_ptr<Pool> note_pool(CUmemoryPool handle, int device);
 CUresult destroy_pool(Call& call, CUmemoryPool handle);
 
-void record_pooled(uint64_t address, Pool& pool);
+void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool);
 
 // Makes a call that frees what is at `address`, which may be in a pool.
 CUresult release_pooled(Call& call, uint64_t address);
@@ -23,7 +23,7 @@ CUresult release_pooled(Call& call, uint64_t address);
 // The driver shrinks pools by itself, whenever the program waits.
 void refresh_pools();
 
-// Gives back a device's idle memory. An audit cannot, and returns how much the other pools have.
-uint64_t trim_pools(int device, const Pool* asking = nullptr);
+// Gives back a device's idle memory. An audit cannot, and returns how much there is.
+uint64_t trim_pools(int device);
 
 }  // namespace guard

@@ -14,7 +14,7 @@ CUresult draw(Call& call, Pool& pool, CUdeviceptr* address, size_t bytes) {
     *address = 0;
   };
   const CUresult result = pool.draw({call.name(), bytes, std::ref(call), undo});
-  if (result == CUDA_SUCCESS) record_pooled(*address, pool);
+  if (result == CUDA_SUCCESS) record_pooled(*address, bytes, pool);
   return result;
 }
 
