@@ -89,7 +89,7 @@ Hinting choose_hints(const Settings& settings, const Variables& marks, const Loo
                           " will ask for a pool that GUARD_PREALLOC_LIMIT refuses; unset it");
     }
   }
-  if (settings.enforcing() && (settings.init == Level::defer || settings.context == Level::defer)) {
+  if (settings.defers()) {
     for (const Framework* framework : frameworks::all) {
       chooser.suggest(framework->deferral_hint,
                       std::string(framework->name) + " may start CUDA just to ask; unset it");

@@ -53,6 +53,9 @@ struct Settings {
   Variables given;
 
   [[nodiscard]] bool enforcing() const { return mode == Mode::enforce; }
+  [[nodiscard]] bool defers() const {
+    return enforcing() && (init == Level::defer || context == Level::defer);
+  }
 };
 
 // An allocation past this may be a preallocation: the cap, or in an audit a quarter of the device.

@@ -38,11 +38,6 @@ void* search(const char* name, int major, const void* caller) {
   return std::count(found.begin(), found.end(), chosen) > 0 ? chosen : found[0];
 }
 
-bool defers() {
-  return settings().enforcing() &&
-         (settings().init == Level::defer || settings().context == Level::defer);
-}
-
 // Remembers an answer for each module that calls.
 class Targets {
  public:
@@ -89,8 +84,12 @@ class Targets {
     if (target == nullptr) return nullptr;
     const auto module = module_at(caller);
     const auto code = module ? module->code() : std::span<const char>();
-    auto* answer = new Answer{
-        reinterpret_cast<uintptr_t>(code.data()), code.size(), epoch, defers(), target, newest_};
+    auto* answer = new Answer{reinterpret_cast<uintptr_t>(code.data()),
+                              code.size(),
+                              epoch,
+                              settings().defers(),
+                              target,
+                              newest_};
     // Generated code has no module.
     if (!answer->covers(caller)) {
       answer->start = reinterpret_cast<uintptr_t>(caller) & ~(page - 1);
@@ -111,7 +110,7 @@ template <auto answer, typename Argument>
                                   Targets& targets, const char* name) {
   const auto real = targets.find<Argument>(name, major, caller);
   if (real == nullptr) return symbol_not_found;
-  if (defers()) {
+  if (settings().defers()) {
     const Undisturbed undisturbed;
     if (answer({major, counters.find<int*>("cudaGetDeviceCount", major, caller)}, argument))
       return 0;
