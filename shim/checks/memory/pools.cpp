@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "shim/host/per_process.hpp"
-#include "shim/state/configuration.hpp"
 #include "shim/state/watch.hpp"
 
 namespace guard {
@@ -77,8 +76,11 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle) {
   // Held like an allocation, so that it cannot go before the driver has agreed.
   pool->hold(1);
   // What it holds now stays charged until its last allocation is freed.
-  if (limits_on(pool->device()).memory != unlimited) pool->trim();
-  pool->refresh();
+  if (limits_on(pool->device()).memory != unlimited) {
+    pool->trim();
+  } else {
+    pool->refresh();
+  }
   pool->set_destroyed(true);
   set_listed(*pool, false);
   const CUresult result = call();
