@@ -58,8 +58,7 @@ def test_a_pool_is_reused_a_thousand_times_under_a_small_limit(memory):  # HAMi-
 
 def test_a_pool_is_charged_what_it_reserves_and_trimmed_before_a_refusal(memory):
     run = memory("""
-        pool = ask(cu.cuDeviceGetDefaultMemPool, 0)
-        ok(cu.cuMemPoolSetAttribute(pool, 4, words(2**63)))  # it keeps all that it has had
+        paths.keep_idle_memory()
         paths.ordered(200 * MiB)[1](), ok(cu.cuCtxSynchronize())
         show([sizes()[0], try_allocate(256 * MiB)])
     """).guarded(**LIMIT)
@@ -202,7 +201,7 @@ def test_a_graph_that_passes_the_limit_unforeseen_gets_a_warning(memory, frees, 
 def test_a_destroyed_pool_is_charged_only_what_it_still_needs(memory):
     run = memory("""
         pool = ask(cu.cuMemPoolCreate, paths.properties())
-        ok(cu.cuMemPoolSetAttribute(pool, 4, words(2**63)))
+        paths.keep_idle_memory(pool)
         paths.from_pool(pool, 1024), paths.from_pool(pool, 200 * MiB)[1]()
         ok(cu.cuCtxSynchronize()), ok(cu.cuMemPoolDestroy(pool))
         show(sizes()[0])
@@ -221,7 +220,7 @@ def test_what_a_pool_gives_back_at_a_wait_is_in_no_peak_or_budget(memory):
 @pytest.mark.parametrize(("size", "result"), [(224, 0), (288, 2)])
 def test_an_audit_would_refuse_only_what_a_trim_would_not_make_room_for(memory, path, size, result):
     idles = memory(f"""
-        ok(cu.cuMemPoolSetAttribute(ask(cu.cuDeviceGetDefaultMemPool, 0), 4, words(2**63)))
+        paths.keep_idle_memory()
         paths.ordered(192 * MiB)[1](), ok(cu.cuCtxSynchronize())
         show(paths.{path}({size} * MiB)[0])
     """)
@@ -233,7 +232,7 @@ def test_an_audit_would_refuse_only_what_a_trim_would_not_make_room_for(memory, 
 @pytest.mark.parametrize("path", ["ordered", "graph"])
 def test_an_audit_does_not_count_on_idle_memory_twice(memory, path):
     reuses = memory(f"""
-        ok(cu.cuMemPoolSetAttribute(ask(cu.cuDeviceGetDefaultMemPool, 0), 4, words(2**63)))
+        paths.keep_idle_memory()
         paths.{path}(192 * MiB)[1](), ok(cu.cuCtxSynchronize())
         show([try_allocate(128 * MiB), paths.{path}(192 * MiB)[0]])
     """)
@@ -249,7 +248,7 @@ def test_an_audits_first_finding_is_what_enforcement_refuses_first(memory, seed)
     takes = memory(f"""
         import random
         random.seed({seed})
-        ok(cu.cuMemPoolSetAttribute(ask(cu.cuDeviceGetDefaultMemPool, 0), 4, words(2**63)))
+        paths.keep_idle_memory()
         frees, kinds = [], [paths.plain, paths.ordered, paths.own_pool, paths.graph]
         for size in random.sample(range(1024, 100 * MiB, 1024), 200):
             while len(frees) > random.randrange(5):

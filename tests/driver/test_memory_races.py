@@ -109,7 +109,7 @@ def test_a_graph_is_charged_again_after_a_trim_that_overlapped_its_launch(memory
 @pytest.mark.parametrize("path", ["plain", "ordered"])
 def test_a_request_that_the_driver_has_granted_is_not_counted_twice(memory, path):
     races = memory(f"""
-        ok(cu.cuMemPoolSetAttribute(ask(cu.cuDeviceGetDefaultMemPool, 0), 4, words(2**63)))
+        paths.keep_idle_memory()
         results = set()
         for large_steps, small_steps in itertools.product(range(12), range(24)):
             paths.ordered(256 * MiB)[1]()

@@ -62,7 +62,7 @@ def test_it_sees_the_limit_fails_cleanly_past_it_and_recovers(framework, name, a
     total, refusal = run.value
     assert total == GiB
     assert "outofmemory" in refusal
-    assert max((call.get("held", 0) for call in run.calls or []), default=0) <= GiB
+    assert run.most_held <= GiB
     if name != "jax":  # it stays within the size that it was shown, and never asks the driver
         assert f"at main.py:{fills.line('take = ')} in <lambda>\n" in run.err
         assert " of 1 GiB is already held" in run.err

@@ -4,6 +4,7 @@ from driver import MiB, ask, byref, c_size_t, c_uint64, cu, ok, words
 
 PINNED = DEVICE = 1
 HOST = 2
+RELEASE_THRESHOLD = 4
 BYTES = 1 | 1 << 32  # one channel of unsigned bytes
 
 
@@ -41,6 +42,13 @@ def ordered_per_thread(size):
 def from_pool(pool, size):
     arguments = [c_size_t(size), pool, None]
     return attempt(cu.cuMemAllocFromPoolAsync, arguments, lambda a: cu.cuMemFreeAsync(a, None))
+
+
+def keep_idle_memory(pool=None):
+    """Has a pool, or else the default one, keep all that it has had. Returns the pool."""
+    pool = pool or ask(cu.cuDeviceGetDefaultMemPool, 0)
+    ok(cu.cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, words(2**63)))
+    return pool
 
 
 def default_pool(size):

@@ -5,7 +5,7 @@ import itertools
 import sys
 
 import paths
-from driver import MiB, ask, c_size_t, cu, ok, show, sizes, start, words
+from driver import MiB, c_size_t, cu, ok, show, sizes, start
 from stepping import Stepper
 
 LIMIT = 256 * MiB
@@ -41,8 +41,7 @@ def race(path, room, first_steps, second_steps):
 
 
 start()
-pool = ask(cu.cuDeviceGetDefaultMemPool, 0)
-ok(cu.cuMemPoolSetAttribute(pool, 4, words(2**63)))  # it keeps all that it has had
+pool = paths.keep_idle_memory()
 seen = set()
 for first_steps in itertools.count():
     for second_steps in itertools.count():
