@@ -15,6 +15,7 @@ struct Frame {
   std::string package_path;  // `path` from its top package on: the same wherever it is installed
   std::string function;      // empty where a native module has no symbol for it
   uint64_t position = 0;     // the line, or the offset in the module
+  bool is_nested = false;    // a Python function that is defined inside another
 
   [[nodiscard]] bool is_python() const { return language == Language::python; }
 };

@@ -19,16 +19,15 @@ bool describe(const Module& module, Interpreter& python) {
   const bool free_threaded = text.find("free-threading") != std::string_view::npos;
   python.version = text.substr(0, text.find(' '));
   if (free_threaded) python.version += " (free-threaded)";
-  const bool usable = !free_threaded &&
-                      look_up(module, "Py_IsInitialized", python.is_initialized) &&
+  const bool usable = look_up(module, "Py_IsInitialized", python.is_initialized) &&
                       look_up(module, "PyGILState_GetThisThreadState", python.this_thread) &&
                       look_up(module, "PyInterpreterState_Main", python.main_state) &&
-                      look_up(module, "PyInterpreterState_ThreadHead", python.first_thread) &&
-                      look_up(module, "PyCode_Addr2Line", python.line_at);
+                      look_up(module, "PyInterpreterState_ThreadHead", python.first_thread);
   for (const PythonLayout& layout : python_layouts) {
     const std::string prefix = "3." + std::to_string(layout.minor_version) + ".";
     const bool traces = layout.minor_version < 13 && module.find("_Py_ForgetReference") != nullptr;
-    if (usable && !traces && text.starts_with(prefix)) python.layout = &layout;
+    const bool fits = text.starts_with(prefix) && (layout.is_free_threaded != 0) == free_threaded;
+    if (usable && !traces && fits) python.layout = &layout;
   }
   return true;
 }

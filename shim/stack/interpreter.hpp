@@ -20,7 +20,6 @@ struct Interpreter {
   PythonObject (*this_thread)() = nullptr;
   PythonObject (*main_state)() = nullptr;
   PythonObject (*first_thread)(PythonObject state) = nullptr;
-  int (*line_at)(PythonObject code, int byte_offset) = nullptr;
 };
 
 // Null unless one is running whose frames we can read.

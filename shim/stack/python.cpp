@@ -9,6 +9,19 @@ using Object = PythonObject;
 
 constexpr int most_frames = 20000;
 
+Object instructions_of(const PythonLayout& at, Object frame, Object code) {
+  const int index = at.code_copies != absent ? field<int>(frame, at.frame_copy_index) : 0;
+  if (index == 0) return code + at.code_instructions;
+  // The copy lives as long as the code, but another thread may replace the array that lists it.
+  const auto* array = reinterpret_cast<const Object*>(code + at.code_copies);
+  for (;;) {
+    const Object copies = __atomic_load_n(array, __ATOMIC_ACQUIRE);
+    const auto* entries = reinterpret_cast<const Object*>(copies + python_first_copy);
+    const Object copy = __atomic_load_n(entries + index, __ATOMIC_ACQUIRE);
+    if (copies == __atomic_load_n(array, __ATOMIC_ACQUIRE)) return copy;
+  }
+}
+
 // Calls `visit(interpreter, frame, code, byte offset)`, innermost first.
 template <typename Visitor>
 void walk(const Interpreter& python, Object frame, Visitor visit) {
@@ -19,9 +32,10 @@ void walk(const Interpreter& python, Object frame, Visitor visit) {
       continue;
     }
     const Object code = untagged(field<uintptr_t>(frame, at.frame_code));
-    const ptrdiff_t offset = at.code_instructions == absent
-                                 ? field<int>(frame, at.frame_position) * ptrdiff_t{2}
-                                 : field(frame, at.frame_position) - (code + at.code_instructions);
+    const ptrdiff_t offset =
+        at.code_instructions == absent
+            ? field<int>(frame, at.frame_position) * ptrdiff_t{2}
+            : field(frame, at.frame_position) - instructions_of(at, frame, code);
     visit(python, frame, code, static_cast<int>(offset));
   }
 }
@@ -44,12 +58,12 @@ struct Letters {
 };
 
 Letters letters_of(const PythonLayout& at, Object string) {
-  constexpr unsigned compact = 0x20;
-  constexpr unsigned ascii = 0x40;
-  const auto state = field<uint8_t>(string, python_string_state);
+  constexpr unsigned compact = 0x08;
+  constexpr unsigned ascii = 0x10;
+  const unsigned state = field<unsigned>(string, at.string_state) >> at.string_kind_bit;
   if ((state & compact) == 0) return {"?"};
-  const size_t width = (state >> 2) & 7;
-  const size_t size = field<size_t>(string, python_object_size) * width;
+  const size_t width = state & 7;
+  const size_t size = field<size_t>(string, at.object_size) * width;
   return {{string + ((state & ascii) != 0 ? at.ascii_text : at.wide_text), size}, width};
 }
 
@@ -68,6 +82,41 @@ std::string to_utf8(Letters letters) {
     while (following-- > 0) text += static_cast<char>(0x80 | ((point >> (6 * following)) & 0x3f));
   }
   return text;
+}
+
+// Decodes the line table, as CPython's InternalDocs/code_objects.md describes it. Negative for an
+// instruction with no line. PyCode_Addr2Line will not do: some free-threaded releases of 3.14 lock
+// in it, which only a thread that is attached to the interpreter may do.
+int line_at(const PythonLayout& at, Object code, int byte_offset) {
+  const Object table = field(code, at.code_line_table);
+  const auto* next = reinterpret_cast<const uint8_t*>(table + at.bytes_data);
+  const uint8_t* const end = next + field<size_t>(table, at.object_size);
+  int line = field<int>(code, at.code_first_line);
+  if (byte_offset < 0) return line;
+  while (end - next > (at.minor_version == 10 ? 1 : 0)) {
+    const uint8_t head = *next++;
+    bool has_line = true;
+    if (at.minor_version == 10) {
+      const auto step = static_cast<int8_t>(*next++);
+      has_line = step != INT8_MIN;
+      line += has_line ? step : 0;
+      byte_offset -= head;
+    } else {
+      const int form = (head >> 3) & 15;
+      unsigned number = 0;  // six bits a byte, with the sign in the lowest
+      for (int shift = 0; (form == 13 || form == 14) && next < end && shift < 32; shift += 6) {
+        number |= (*next & 63U) << shift;
+        if ((*next++ & 64) == 0) break;
+      }
+      const auto step = static_cast<int>(number >> 1);
+      line += form == 11 || form == 12 ? form - 10 : (number & 1) != 0 ? -step : step;
+      has_line = form != 15;
+      byte_offset -= 2 * ((head & 7) + 1);
+      while (next < end && *next < 128) ++next;
+    }
+    if (byte_offset < 0) return has_line ? line : -1;
+  }
+  return -1;
 }
 
 // The products do not depend on each other, so they overlap.
@@ -97,7 +146,7 @@ uint64_t hash_python_frames(Object borrowed) {
     frame = mix(frame, digest(letters_of(at, field(code, at.code_name)).bytes));
     frame =
         mix(frame, uint64_t{field<uint32_t>(code, at.code_first_line)} << 32 | (uint32_t)offset);
-    frame = mix(frame, field<uint64_t>(lines, python_object_size) << 48 ^ (uintptr_t)lines);
+    frame = mix(frame, field<uint64_t>(lines, at.object_size) << 48 ^ (uintptr_t)lines);
     hash = mix(hash, frame);
   });
   return hash;
@@ -118,14 +167,15 @@ uint64_t hash_python_callables() {
 std::vector<Frame> name_python_frames(Object borrowed) {
   std::vector<Frame> frames;
   walk(borrowed, [&](const Interpreter& python, Object /*frame*/, Object code, int offset) {
-    const int line = python.line_at(code, offset);
-    if (line < 0) return;
     const PythonLayout& at = *python.layout;
+    const int line = line_at(at, code, offset);
+    if (line < 0) return;
     std::string path = to_utf8(letters_of(at, field(code, at.code_file)));
     std::string package_path = package_path_of(path);
     frames.push_back({Frame::Language::python, std::move(path), std::move(package_path),
                       to_utf8(letters_of(at, field(code, at.code_name))),
-                      static_cast<uint64_t>(line)});
+                      static_cast<uint64_t>(line),
+                      (field<int>(code, at.code_flags) & python_nested_flag) != 0});
   });
   return frames;
 }

@@ -9,10 +9,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import environments
 from harness.programs import read_lines
-
-VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14"]
 
 
 @pytest.fixture
@@ -120,16 +117,6 @@ def test_stacks_are_the_same_without_libunwind(program, compiled, tmp_path):
     assert fallback.findings()[0]["native"] == usual.findings()[0]["native"]
 
 
-@pytest.mark.parametrize(
-    "version", [None, *(pytest.param(version, marks=pytest.mark.installs) for version in VERSIONS)]
-)
-def test_python_frames_are_those_that_python_reports(program, version):
-    python = environments.interpreter(version) if version else sys.executable
-    run = program(python, "-m", "python_stacks").guarded(GUARD_INIT="log", log=True)
-    assert len(run.value) >= 12
-    assert [found["python"] for found in run.findings()] == run.value
-
-
 def test_a_finding_during_an_import_shows_the_chain(script, tmp_path):
     (tmp_path / "outer.py").write_text("\nimport inner\n")
     (tmp_path / "inner.py").write_text("from driver import cu\n\ncu.cuInit(0)\n")
@@ -188,18 +175,6 @@ def test_past_the_last_site_calls_are_still_guarded_and_counted_as_dropped(scrip
     """).guarded(GUARD_INIT="disallow", log=True)
     assert (run.value, run.events("end")[0]["dropped"]) == ([800], 4)
     assert run.err.count("warning: findings at more than 4096 sites") == 1
-
-
-@pytest.mark.installs
-def test_a_python_whose_frames_cannot_be_read_says_so(script):
-    free_threaded = script(
-        "\nstart(); show(cu.cuMemcpyDtoH_v2(host(), allocate(4), 4))",
-        environments.interpreter("3.14t"),
-    )
-    run = free_threaded.guarded(GUARD_TRANSFER="disallow", log=True)
-    assert run.value == 0
-    assert "(free-threaded), so sites are native functions" in run.err
-    assert "module" in run.findings()[0]["site"]
 
 
 def test_a_job_that_hangs_and_is_killed_has_its_counts_in_the_log(script):

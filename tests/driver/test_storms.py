@@ -56,7 +56,7 @@ def test_calls_are_counted_by_stack_kernel_and_layer(script, loop, is_storm):
 
 
 @pytest.mark.installs
-@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13", "3.14"])
+@pytest.mark.parametrize("version", ["3.10", "3.12", "3.13", "3.14", "3.15", "3.14t"])
 def test_layers_are_told_apart_on_every_python(script, version):
     source = """
         start()

@@ -95,7 +95,7 @@ def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path
     ]
     assert contents[0] == contents[1], "it needs a library that is not glibc's"
     assert any(name.endswith("cudaguard/report/page.css") for name in contents[0])
-    for version in ["3.10", "3.11", "3.12", "3.13", "3.14"]:
+    for version in ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.14t"]:
         command = install(environments.interpreter(version), wheel, tmp_path / f"my {version}")
         python = command.with_name("python")
         assert run(python, "-m", "pip", "freeze").count("\n") == 1

@@ -75,4 +75,8 @@ assert [cu.cuInit(note()) for _ in range(1)] == [0]
 sorted([0], key=lambda _: cu.cuInit(note()))
 in_thread(lambda: cu.cuInit(note()))
 exec(compile("\n\ncu.cuInit(note())", "<cell 🙂>", "exec"))
+# The line table has a longer form for a far jump, and for one back.
+far = "\n" * 5000
+exec(compile(f"{far}cu.cuInit(note()) if ({far}note) else 0\ncu.cuInit(note())", "far", "exec"))
+exec(compile(f"for _ in [0]:{far} x = 1{' + _' * 200}; cu.cuInit(note())", "wide", "exec"))
 show(stacks)
