@@ -37,7 +37,7 @@ libguard = shared_library(
   driver_functions,
   shim_sources,
   link_args: shim_link_args,
-  link_depends: 'shim/entry/exports.map',
+  link_depends: 'shim/interpose/exports.map',
   link_with: [shim_parts, policies],
   install: true,
   kwargs: shim_options,

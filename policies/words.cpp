@@ -64,6 +64,11 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+bool matches_any_glob(Words patterns, std::string_view text) {
+  return std::any_of(patterns.begin(), patterns.end(),
+                     [text](std::string_view pattern) { return matches(pattern, text); });
+}
+
 bool listed(std::string_view list, std::string_view word) {
   while (!list.empty()) {
     const size_t end = std::min(list.find(' '), list.size());

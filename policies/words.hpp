@@ -1,11 +1,15 @@
 // Comparing what a user typed with the words that we know.
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace guard {
+
+// A constant list: `constexpr Words sizes = {"small", "large"};`
+using Words = std::initializer_list<std::string_view>;
 
 std::string_view trim(std::string_view text);
 
@@ -22,6 +26,8 @@ std::string_view word_for(std::string_view list, Enum value) {
 }
 
 std::string_view base_name(std::string_view path);
+
+bool matches_any_glob(Words patterns, std::string_view text);
 
 // Whether a blank-separated list holds `word`. A `*` in an item matches anything.
 bool listed(std::string_view list, std::string_view word);

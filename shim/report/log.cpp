@@ -8,10 +8,10 @@
 
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
+#include "shim/process/accounts.hpp"
+#include "shim/process/counters.hpp"
 #include "shim/report/escaping.hpp"
 #include "shim/report/json.hpp"
-#include "shim/state/accounts.hpp"
-#include "shim/state/counters.hpp"
 
 namespace guard {
 namespace {

@@ -8,10 +8,10 @@
 #include <ctime>
 
 #include "shim/host/files.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/process/counters.hpp"
 #include "shim/report/json.hpp"
 #include "shim/report/text.hpp"
-#include "shim/state/configuration.hpp"
-#include "shim/state/counters.hpp"
 
 namespace guard {
 

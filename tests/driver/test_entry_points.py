@@ -8,7 +8,7 @@ import pytest
 from harness import environments
 from harness.cache import ROOT
 
-TABLE = (ROOT / "shim/hooks/entry_points.def").read_text()
+TABLE = (ROOT / "shim/interpose/entry_points.def").read_text()
 HOOKED = set(re.findall(r"^GUARD_HOOK\((cu\w+),", TABLE, re.MULTILINE))
 GUARDED_FAMILIES = (
     r"cuInit|Ctx(Create|Destroy|Attach|Detach|Retain|Release|Reset|From)|Alloc(?!ation)|Free|"
@@ -18,7 +18,7 @@ GUARDED_FAMILIES = (
 
 
 def unhooked_patterns():
-    lines = (ROOT / "shim/hooks/unhooked.txt").read_text().splitlines()
+    lines = (ROOT / "shim/interpose/unhooked.txt").read_text().splitlines()
     rules = [line.split(maxsplit=1) for line in lines if line and not line.startswith("#")]
     return [pattern for pattern, _reason in rules]
 

@@ -15,7 +15,7 @@ def runtime(request, with_runtime):
 
 
 def test_lookups_equal_exports_after_a_successful_init(program):
-    table = (ROOT / "shim/hooks/entry_points.def").read_text().splitlines()
+    table = (ROOT / "shim/interpose/entry_points.def").read_text().splitlines()
     names = [line.split("(")[1].split(",")[0] for line in table if line.startswith("GUARD_HOOK(cu")]
     lookups = program(sys.executable, "-m", "lookups", "--started", *names)
     plain = lookups.unguarded().value["answers"]

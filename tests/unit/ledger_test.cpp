@@ -1,4 +1,4 @@
-#include "shim/state/ledger.hpp"
+#include "shim/memory/ledger.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <random>
 
 #include "policies/sizes.hpp"
-#include "shim/state/accounts.hpp"
+#include "shim/process/accounts.hpp"
 
 namespace guard {
 namespace {

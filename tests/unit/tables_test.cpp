@@ -3,8 +3,8 @@
 
 #include <thread>
 
+#include "shim/process/counters.hpp"
 #include "shim/report/sites.hpp"
-#include "shim/state/counters.hpp"
 
 namespace guard {
 namespace {

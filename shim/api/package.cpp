@@ -1,0 +1,80 @@
+// What the Python package asks of the library. Text is JSON, and goes back to guard_free_text.
+#include <cstring>
+
+#include "policies/words.hpp"
+#include "shim/activity/recording.hpp"
+#include "shim/check/scopes.hpp"
+#include "shim/host/environment.hpp"
+#include "shim/interpose/arch/machine.hpp"
+#include "shim/lifecycle/load.hpp"
+#include "shim/pjrt/table.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/report/json.hpp"
+#include "shim/report/reporter.hpp"
+#include "shim/stack/unwinder.hpp"
+
+using namespace guard;
+
+GUARD_EXPORT void guard_free_text(char* text) { std::free(text); }
+
+GUARD_EXPORT char* guard_describe() {
+  const std::string settings = json_array(describe_settings(), [](const auto& setting) {
+    return Members()
+        .text("name", setting.name)
+        .text("type", setting.type)
+        .raw("words", json_array(split(setting.words), json_string))
+        .text("default", setting.fallback)
+        .text("help", setting.help)
+        .object();
+  });
+  return strdup(
+      Members().text("version", GUARD_VERSION).raw("settings", settings).object().c_str());
+}
+
+// What a process that started with this environment would make of it.
+GUARD_EXPORT char* guard_read_settings(char** environment) {
+  start();
+  Reading reading = read_settings(variables_starting_with("GUARD_", environment));
+  read_suppressions(reading.settings.suppressions, reading.errors);
+  return strdup(Members()
+                    .raw("errors", json_array(reading.errors, json_string))
+                    .raw("warnings", json_array(reading.warnings, json_string))
+                    .raw("values", to_json(reading.settings))
+                    .object()
+                    .c_str());
+}
+
+// Reads a budget's `memory`.
+GUARD_EXPORT char* guard_read_memory_budget(const char* text) {
+  uint64_t bytes = 0;
+  const Outcome mistake = read_memory_budget(unwrap(text), bytes);
+  const std::string error = mistake ? mistake->cause + "; " + mistake->fix : "";
+  return strdup(Members().number("bytes", bytes).text("error", error).object().c_str());
+}
+
+// The guard_level that JAX's own guard on downloads must have in this thread's scope.
+GUARD_EXPORT int guard_level_for_jax() {
+  hooks::warn_of_settings_lost_on_jax();
+  return static_cast<int>(level_for_own_guard(settings(), current_scope()));
+}
+
+GUARD_EXPORT char* guard_findings() {
+  const Reporter* reporter = open_reporter.load();
+  return strdup(reporter != nullptr ? reporter->sites().to_json().c_str() : "[]");
+}
+
+// Each site's next refusal is printed in full, as after a pause.
+GUARD_EXPORT void guard_explain_again() {
+  if (const Reporter* reporter = open_reporter.load()) {
+    reporter->sites().for_each([](SiteRecord& record) { record.explain_again(); });
+  }
+}
+
+GUARD_EXPORT void guard_begin_recording() {
+  load_unwinder();
+  begin_recording();
+}
+
+GUARD_EXPORT void guard_end_recording() { end_recording(); }
+
+GUARD_EXPORT char* guard_recorded_work() { return strdup(recorded_work().c_str()); }

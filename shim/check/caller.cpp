@@ -1,0 +1,82 @@
+#include "shim/check/caller.hpp"
+
+#include <mutex>
+#include <unordered_map>
+
+#include "policies/site.hpp"
+#include "shim/check/scopes.hpp"
+#include "shim/host/modules.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/lifecycle/first_call.hpp"
+#include "shim/report/text.hpp"
+#include "shim/stack/waiting_thread.hpp"
+
+namespace guard {
+namespace {
+
+constexpr size_t most_remembered = 16384;
+
+class KnownStacks {
+ public:
+  std::optional<StackFacts> find(uint64_t hash) {
+    const std::lock_guard lock(mutex_);
+    const auto found = facts_.find(hash);
+    return found != facts_.end() ? std::optional(found->second) : std::nullopt;
+  }
+
+  void add(uint64_t hash, const StackFacts& facts) {
+    const std::lock_guard lock(mutex_);
+    if (facts_.size() >= most_remembered) facts_.clear();
+    facts_[hash] = facts;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, StackFacts> facts_;
+};
+
+bool has_landmark(const Framework& framework) {
+  struct Landmarks {
+    std::mutex mutex;
+    std::unordered_map<const Framework*, bool> found;
+  };
+  auto& landmarks = per_process<Landmarks>();
+  const std::lock_guard lock(landmarks.mutex);
+  const auto [entry, is_new] = landmarks.found.try_emplace(&framework);
+  if (is_new) entry->second = has_symbol_with(framework.landmark_module, framework.landmark);
+  return entry->second;
+}
+
+}  // namespace
+
+StackFacts facts_about(const Stack& stack) {
+  Origin origin = find_origin(stack);
+  if (origin.needs_landmark && !has_landmark(*origin.framework)) origin.is_unclassified = true;
+  return {hash_site(find_site(stack)), origin, suppressions().match(stack), find_employer(stack)};
+}
+
+StackFacts facts_about(Trace& trace) {
+  // After an unload, the same addresses may be another library's.
+  const uint64_t hash = mix(trace.hash(), unload_epoch.load(std::memory_order_relaxed));
+  auto& known = per_process<KnownStacks>();
+  if (const auto facts = known.find(hash)) return *facts;
+
+  if (const auto version = unreadable_python()) {
+    warn("cannot read the frames of Python " + *version + ", so sites are native functions");
+  }
+  const StackFacts facts = facts_about(trace.stack());
+  known.add(hash, facts);
+  return facts;
+}
+
+Caller::Caller() : facts(facts_about(trace)), scope(current_scope()) {
+  if (facts.employer == nullptr) {
+    watch::in_thread.heeded &= ~watch::lent_scopes;
+  } else if (const auto waiting = find_thread_waiting_in(facts.employer->worker_awaited_in)) {
+    trace.borrow(waiting->frame);
+    facts = facts_about(trace);
+    scope = scope.inside(scope_of(waiting->thread));
+  }
+}
+
+}  // namespace guard

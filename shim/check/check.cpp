@@ -1,0 +1,90 @@
+#include "shim/check/check.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "shim/check/caller.hpp"
+#include "shim/check/scopes.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/process/watch.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/report/reporter.hpp"
+#include "shim/report/text.hpp"
+
+namespace guard {
+namespace {
+
+Finding describe(uint64_t id, Operation operation, const Ruling& ruling, const Stack& stack,
+                 const Scope& scope) {
+  if (!ruling.spared_because.empty()) warn(explain_sparing(ruling));
+  if (operation.kind == Kind::sync || operation.kind == Kind::storm) {
+    operation.device = driver::current_device().value_or(no_device);
+  }
+  const bool has_uuid = operation.device != no_device && !watch::any(watch::start_owed);
+  return {id,
+          operation,
+          ruling,
+          stack,
+          deciding_setting(settings(), scope, operation),
+          has_uuid ? driver::uuid_of(operation.device) : std::nullopt};
+}
+
+// `stack` gives the named frames, which a repeat does not need.
+template <typename GetStack>
+Verdict rule(std::span<const Operation> operations, const StackFacts& facts, const Scope& scope,
+             GetStack stack) {
+  auto& reporter = per_process<Reporter>();
+  const auto rule_on = [&](const Operation& operation) {
+    return judge(settings(), scope, operation, facts.origin, facts.suppressed);
+  };
+  Verdict strictest = Verdict::allow;
+  for (const Operation& operation : operations.subspan(1)) {
+    strictest = std::max(strictest, rule_on(operation).verdict);
+  }
+  for (const Operation& operation : operations) {
+    const Ruling ruling = rule_on(operation);
+    strictest = std::max(strictest, ruling.verdict);
+    // A call is refused whole, so its milder parts never happen.
+    const bool happens = strictest != Verdict::refused || ruling.verdict == strictest;
+    if (!happens || ruling.verdict == Verdict::allow) continue;
+    const uint64_t id = finding_id(operation, facts.site_hash);
+    reporter.report(id, ruling.verdict, operation,
+                    [&] { return describe(id, operation, ruling, stack(), scope); });
+  }
+
+  if (is_violation(strictest)) reporter.count_violation(strictest);
+  const bool stops = strictest == Verdict::refused || strictest == Verdict::failed;
+  if (stops && settings().enforcing() && settings().on_violation == OnViolation::abort) {
+    reporter.close();
+    std::abort();
+  }
+  return strictest;
+}
+
+// Apart from `check`, so that a call which passes the screen needs no room for a trace.
+[[gnu::noinline]] Verdict check_at_site(std::span<const Operation> operations) {
+  const Undisturbed undisturbed;
+  Caller caller;
+  return rule(operations, caller.facts, caller.scope,
+              [&]() -> const Stack& { return caller.trace.stack(); });
+}
+
+}  // namespace
+
+Verdict check_at(const Stack& stack, const Operation& operation) {
+  const Undisturbed undisturbed;
+  return rule({&operation, 1}, facts_about(stack), {}, [&]() -> const Stack& { return stack; });
+}
+
+Verdict check(std::span<const Operation> operations) {
+  const Scope scope = current_scope();
+  const bool passes = std::all_of(operations.begin(), operations.end(), [&](const auto& operation) {
+    if (operation.kind == Kind::transfer && watch::any(watch::lent_scopes)) return false;
+    return screen(settings(), scope, operation) == Verdict::allow;
+  });
+  return passes ? Verdict::allow : check_at_site(operations);
+}
+
+}  // namespace guard

@@ -1,0 +1,152 @@
+#include "shim/graphs/graphs.hpp"
+
+#include <unordered_map>
+
+#include "shim/activity/budgets.hpp"
+#include "shim/graphs/plan.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/memory/pools.hpp"
+#include "shim/process/watch.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/startup/context_handles.hpp"
+#include "shim/transfers/places.hpp"
+
+namespace guard::hooks {
+namespace {
+
+// Only of the graphs that allocate or transfer.
+struct Plans {
+  std::mutex mutex;
+  std::unordered_map<CUgraphExec, GraphPlan> by_instance;
+  uint64_t last_memory_id = 0;
+};
+
+void set_plan(CUgraphExec instance, GraphPlan plan) {
+  auto& plans = per_process<Plans>();
+  const std::lock_guard lock(plans.mutex);
+  plans.by_instance.erase(instance);
+  if (plan.empty()) return;
+  plan.memory.id = ++plans.last_memory_id;
+  plans.by_instance.emplace(instance, std::move(plan));
+  watch::set(watch::graphs, true);
+}
+
+template <typename Action>
+void with_plan(CUgraphExec instance, Action action) {
+  auto& plans = per_process<Plans>();
+  const std::lock_guard lock(plans.mutex);
+  const auto found = plans.by_instance.find(instance);
+  if (found != plans.by_instance.end()) action(found->second);
+}
+
+template <typename Action>
+void with_copy(CUgraphExec instance, CUgraphNode node, Action action) {
+  with_plan(instance, [&](GraphPlan& plan) {
+    for (GraphPlan::Copy& copy : plan.copies) {
+      if (copy.node == node) action(copy);
+    }
+  });
+}
+
+// The driver lets a copy's size and addresses change, but not where its ends lie.
+void change_copy(CUgraphExec instance, CUgraphNode node, const CUDA_MEMCPY3D& shape) {
+  Transfers transfers;
+  add_shape(transfers, shape);
+  with_copy(instance, node, [&](GraphPlan::Copy& copy) { copy.transfers = transfers; });
+}
+
+// Makes a call that gives the graph its memory on each device from `first` on.
+CUresult with_memory(Call& call, const GraphMemory& memory, int first = 0) {
+  const auto peak = memory.peaks.lower_bound(first);
+  if (peak == memory.peaks.end() || !watch::any(watch::memory)) return call();
+  const int device = peak->first;
+  return note_pool(nullptr, device)
+      ->draw({.api = call.name(),
+              .bytes = peak->second,
+              .make = [&] { return with_memory(call, memory, device + 1); },
+              .graph = memory.id,
+              .reused = [&] { return memory.left_on(device); }});
+}
+
+}  // namespace
+
+CUresult instantiate(Call& call, CUgraphExec* instance, CUgraph graph) {
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS) set_plan(*instance, plan_of(graph));
+  return result;
+}
+
+CUresult instantiate_with(Call& call, CUgraphExec* instance, CUgraph graph,
+                          CUDA_GRAPH_INSTANTIATE_PARAMS* parameters) {
+  if (parameters == nullptr || (parameters->flags & CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD) == 0) {
+    return instantiate(call, instance, graph);
+  }
+  GraphPlan plan = plan_of(graph);
+  parameters->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
+  const CUresult result = with_memory(call, plan.memory);
+  if (result == CUDA_SUCCESS) set_plan(*instance, std::move(plan));
+  return result;
+}
+
+CUresult update_graph(Call& call, CUgraphExec instance, CUgraph graph) {
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) return result;
+  GraphPlan updated = plan_of(graph);
+  // The instance goes on answering to the nodes of the graph that it was made from.
+  with_plan(instance, [&](const GraphPlan& plan) {
+    for (size_t at = 0; plan.copies.size() == updated.copies.size() && at < plan.copies.size();
+         ++at) {
+      updated.copies[at].node = plan.copies[at].node;
+      updated.copies[at].is_enabled = plan.copies[at].is_enabled;
+    }
+  });
+  set_plan(instance, std::move(updated));
+  return result;
+}
+
+CUresult set_copy_node(Call& call, CUgraphExec instance, CUgraphNode node,
+                       const CUDA_MEMCPY3D* shape) {
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS) change_copy(instance, node, *shape);
+  return result;
+}
+
+CUresult set_any_instantiated_node(Call& call, CUgraphExec instance, CUgraphNode node,
+                                   CUgraphNodeParams* parameters) {
+  const CUresult result = set_any_node(call, node, parameters);
+  if (result == CUDA_SUCCESS && parameters->type == CU_GRAPH_NODE_TYPE_MEMCPY &&
+      watch::any(watch::graphs)) {
+    change_copy(instance, node, parameters->memcpy.copyParams);
+  }
+  return result;
+}
+
+CUresult enable_node(Call& call, CUgraphExec instance, CUgraphNode node, unsigned is_enabled) {
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS) {
+    with_copy(instance, node, [&](GraphPlan::Copy& copy) { copy.is_enabled = is_enabled != 0; });
+  }
+  return result;
+}
+
+CUresult destroy_graph(Call& call, CUgraphExec instance) {
+  set_plan(instance, {});
+  return call();
+}
+
+CUresult upload_graph(Call& call, CUgraphExec instance) {
+  GraphMemory memory;
+  with_plan(instance, [&](const GraphPlan& plan) { memory = plan.memory; });
+  return with_memory(call, memory);
+}
+
+CUresult launch_graph(Call& call, CUgraphExec instance) {
+  if (driver::is_capturing(call.stream())) return call();
+  Transfers transfers;
+  with_plan(instance, [&](const GraphPlan& plan) { transfers = plan.transfers(); });
+  if (!transfers.pass(call.name())) return CUDA_ERROR_NOT_PERMITTED;
+  spend(Measure::launches, call.name());
+  return upload_graph(call, instance);
+}
+
+}  // namespace guard::hooks

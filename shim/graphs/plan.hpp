@@ -1,0 +1,41 @@
+// What a launch of a graph allocates and transfers.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "shim/transfers/transfers.hpp"
+
+namespace guard::hooks {
+
+struct GraphMemory {
+  // By device, the most that its allocations hold at once.
+  std::map<int, uint64_t> peaks;
+
+  // By address, the device and size of those that it does not free.
+  std::map<CUdeviceptr, std::pair<int, uint64_t>> leftovers;
+
+  // Tells one instance's memory from another's. Handles will not do: the driver reuses them.
+  uint64_t id = 0;
+
+  // What an earlier launch has left, which the next frees first.
+  [[nodiscard]] uint64_t left_on(int device) const;
+};
+
+struct GraphPlan {
+  struct Copy {
+    CUgraphNode node;
+    Transfers transfers;
+    bool is_enabled = true;
+  };
+  std::vector<Copy> copies;
+
+  GraphMemory memory;
+
+  [[nodiscard]] bool empty() const { return copies.empty() && memory.peaks.empty(); }
+  [[nodiscard]] Transfers transfers() const;
+};
+
+GraphPlan plan_of(CUgraph graph);
+
+}  // namespace guard::hooks

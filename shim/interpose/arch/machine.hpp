@@ -1,0 +1,49 @@
+// What x86_64.S defines and calls.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "shim/interpose/arch/stubs.h"
+#include "shim/real/functions.hpp"
+
+namespace guard {
+
+using Dlsym = void* (*)(void* handle, const char* name);
+using Dlopen = void* (*)(const char* path, int flags);
+using Registers = std::array<uint64_t, 6>;
+
+// Where a call goes on to; or, with no target, what it returns.
+struct Onward {
+  void* target;
+  int result;
+};
+
+inline constexpr char return_instruction = '\xc3';
+
+}  // namespace guard
+
+#pragma GCC visibility push(hidden)
+extern "C" {
+
+// Where each export jumps. Null until its first call.
+extern std::array<std::atomic<void*>, guard::function_count> guard_linked;
+extern char guard_trampolines[GUARD_TRAMPOLINE_COUNT][GUARD_TRAMPOLINE_SIZE];
+
+// `number` is a Function, or the complement of a trampoline's index.
+guard::Onward guard_prepare_call(int number, guard::Registers& registers);
+
+guard::Dlsym guard_choose_dlsym(void* handle, const char* name);
+guard::Dlopen guard_choose_dlopen(const char* path, int flags);
+void* guard_choose_dlmopen(long space, const char* path);
+void* guard_call_from(uintptr_t first, uintptr_t second, const void* function, const void* ret);
+
+// `major` is the version of the runtime that the caller was linked to, or 0.
+int guard_cudaGetDeviceCount(int* count, int major);
+int guard_cudaGetDevice(int* device, int major);
+int guard_cudaSetDevice(int device, int major);
+}
+#pragma GCC visibility pop
+
+#define GUARD_EXPORT extern "C" [[gnu::visibility("default")]]

@@ -1,0 +1,98 @@
+#include "shim/interpose/deep_binding.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "policies/words.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/interpose/hand_out.hpp"
+#include "shim/interpose/trampolines.hpp"
+#include "shim/interpose/wrappers.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/report/text.hpp"
+#include "shim/startup/driver_start.hpp"
+
+namespace guard {
+namespace {
+
+constexpr std::string_view provided_by = "libc.so* libdl.so* libcuda.so* libnvidia-ml.so*";
+
+// The library and all that it needs, in the order in which it searches them.
+std::vector<Module> search_list(void* handle) {
+  link_map* map = nullptr;
+  const auto root =
+      dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 ? module_at(map->l_ld) : std::nullopt;
+  std::vector<Module> modules;
+  if (root) modules.push_back(*root);
+  for (size_t at = 0; at < modules.size(); ++at) {
+    for (const std::string_view name : modules[at].needed()) {
+      const auto is_it = [name](const Module& module) {
+        return module.soname() == name || module.path() == name || base_name(module.path()) == name;
+      };
+      if (std::any_of(modules.begin(), modules.end(), is_it)) continue;
+      if (const auto module = find_module(is_it)) modules.push_back(*module);
+    }
+  }
+  return modules;
+}
+
+// Null unless the name is one of ours, and would have led to glibc's or NVIDIA's function.
+void* replacement_for(std::string_view name, const std::vector<Module>& modules) {
+  const bool is_loaders = listed("dlsym dlopen dlmopen dlclose", name);
+  if (!is_loaders && !function_named(name) && !sounds_guarded(name)) return nullptr;
+  for (const Module& module : modules) {
+    void* address = module.find(name);
+    if (address == nullptr) continue;
+    if (!listed(provided_by, module.soname())) return nullptr;
+    const auto self = module_at(&unload_epoch);
+    return is_loaders && self ? self->find(name) : hand_out(name, address);
+  }
+  return nullptr;
+}
+
+// Whether a constructor has looked a hooked function up, and kept it.
+[[gnu::no_sanitize("address", "thread")]] bool keeps_real_function(const Module& module) {
+  constexpr size_t most_words = 1 << 20;
+  std::unordered_set<void*> hooked;
+  for (size_t index = 0; index < function_count; ++index) {
+    const auto function = static_cast<Function>(index);
+    if (wrapper_for(function, Route::direct) != nullptr) hooked.insert(real::address_of(function));
+  }
+  for (void* word : module.data().first(std::min(module.data().size(), most_words))) {
+    if (word != nullptr && hooked.contains(word)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+DeepBinding::DeepBinding() {
+  find_module(
+      [this](const Module& module) { return loaded_before_.push_back(module.base()), false; });
+}
+
+void DeepBinding::guard(void* handle) const {
+  const Undisturbed undisturbed;
+  const std::vector<Module> modules = search_list(handle);
+  const bool is_watched = has_a_policy() && real::bind(Library::driver);
+  bool escaped = false;
+  bool is_new = false;
+  for (const Module& module : modules) {
+    if (std::count(loaded_before_.begin(), loaded_before_.end(), module.base()) > 0) continue;
+    if (listed(provided_by, module.soname())) continue;
+    is_new = true;
+    for (const Module::Slot& slot : module.slots()) {
+      if (void* ours = replacement_for(slot.name, modules)) escaped |= !module.fill(slot, ours);
+    }
+    escaped = escaped || (is_watched && keeps_real_function(module));
+  }
+  if (!is_watched || !is_new) return;
+  if (escaped || (!has_started() && driver::device_count())) {
+    warn(std::string(modules[0].path()) + " is opened with RTLD_DEEPBIND and reached the driver " +
+         "while it loaded, so no policy applies to those calls, nor to functions that it kept");
+  }
+}
+
+}  // namespace guard

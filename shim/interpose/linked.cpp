@@ -1,0 +1,68 @@
+#include "shim/interpose/linked.hpp"
+
+#include "shim/host/undisturbed.hpp"
+#include "shim/interpose/hand_out.hpp"
+#include "shim/interpose/trampolines.hpp"
+#include "shim/lifecycle/first_call.hpp"
+#include "shim/lifecycle/load.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/real/libraries.hpp"
+
+constinit std::array<std::atomic<void*>, guard::function_count> guard_linked{};
+
+namespace guard {
+namespace {
+
+// A module that is linked to a function which we do not export calls the driver behind our back.
+void look_for_unknown_imports() {
+  static std::atomic<uint64_t> modules_seen{0};
+  const uint64_t loaded = load_counts().loaded;
+  if (settings().given.empty() || modules_seen.exchange(loaded) == loaded) return;
+  std::vector<std::string> unknown;
+  find_module([&](const Module& module) {
+    for (const std::string_view name : module.imports()) {
+      if (!looks_like_driver_name(name) || function_named(name)) continue;
+      if (sounds_guarded(name) || needs_trampolines()) unknown.emplace_back(name);
+    }
+    return false;
+  });
+  const auto driver = real::loaded(Library::driver);
+  for (const std::string& name : unknown) {
+    if (driver && driver->find(name) != nullptr) warn_of_unguarded(name);
+  }
+}
+
+int result_without(Function function, bool library_is_loaded) {
+  if (library_of(function) == Library::nvml) return nvml_function_not_found;
+  if (library_is_loaded) return CUDA_ERROR_NOT_SUPPORTED;
+  return function == Function::of_cuInit ? CUDA_ERROR_NO_DEVICE : CUDA_ERROR_NOT_INITIALIZED;
+}
+
+Onward link(Function function) {
+  const Undisturbed undisturbed;
+  start();
+  const bool is_loaded = real::bind(library_of(function));
+  if (library_of(function) == Library::driver) note_call();
+
+  void* next = next_definition(name_of(function));
+  if (next == nullptr) return {nullptr, result_without(function, is_loaded)};
+  if (settings().mode != Mode::off) look_for_unknown_imports();
+  void* target = hand_out(name_of(function), next);
+  guard_linked[static_cast<size_t>(function)].store(target, std::memory_order_release);
+  return {target, CUDA_SUCCESS};
+}
+
+}  // namespace
+
+void forget_linked() {
+  for (auto& target : guard_linked) {
+    if (target.load(std::memory_order_relaxed) != nullptr) target.store(nullptr);
+  }
+}
+
+}  // namespace guard
+
+guard::Onward guard_prepare_call(int number, guard::Registers& registers) {
+  if (number < 0) return guard::prepare_trampoline(~number, registers);
+  return guard::link(static_cast<guard::Function>(number));
+}

@@ -1,0 +1,144 @@
+// dlsym, dlopen, dlmopen and dlclose.
+#include "shim/interpose/loader.hpp"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+
+#include "policies/words.hpp"
+#include "shim/host/thread_local.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/interpose/arch/machine.hpp"
+#include "shim/interpose/deep_binding.hpp"
+#include "shim/interpose/hand_out.hpp"
+#include "shim/interpose/linked.hpp"
+#include "shim/interpose/trampolines.hpp"
+#include "shim/interpose/wrappers.hpp"
+#include "shim/lifecycle/load.hpp"
+#include "shim/real/libraries.hpp"
+#include "shim/report/text.hpp"
+
+// Sanitizers call dlsym while they start, when their own checks and libc's functions would crash.
+#define GUARD_BARE [[gnu::no_sanitize("address", "thread", "undefined")]]
+
+namespace guard {
+namespace {
+
+Dlsym known_next_dlsym = nullptr;
+GUARD_THREAD_LOCAL unsigned lookups_seen = 0;
+
+GUARD_BARE Dlsym next_dlsym() {
+  Dlsym next = __atomic_load_n(&known_next_dlsym, __ATOMIC_RELAXED);
+  if (next != nullptr) [[likely]] {
+    return next;
+  }
+  // The versioned lookup passes over another interposer, so ask its answer once more.
+  next = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+  next = reinterpret_cast<Dlsym>(next(RTLD_NEXT, "dlsym"));
+  __atomic_store_n(&known_next_dlsym, next, __ATOMIC_RELAXED);
+  return next;
+}
+
+GUARD_BARE bool begins(const char* name, const char* prefix) {
+  while (*prefix != '\0' && *name == *prefix) ++name, ++prefix;
+  return *prefix == '\0';
+}
+
+// Makes it seem that the caller's module makes the call. To the loader, code that is in no module
+// is the program's.
+template <typename First, typename Second>
+void* call_as(const void* caller, void* (*function)(First, Second), First first, Second second) {
+  auto module = module_at(caller);
+  if (!module) module = find_module([](const Module&) { return true; });
+  const auto code = module ? module->code() : std::span<const char>();
+  // The end of _fini has no unwinding data, so a stack walk stops there instead of going astray.
+  const auto is_return = [](char byte) { return byte == return_instruction; };
+  const auto found = std::find_if(code.rbegin(), code.rend(), is_return);
+  if (found == code.rend()) return function(first, second);
+  return guard_call_from((uintptr_t)first, (uintptr_t)second, reinterpret_cast<void*>(function),
+                         &*found);
+}
+
+Dlopen next_dlopen() {
+  static std::atomic<void*> next{nullptr};
+  if (next == nullptr) next = next_definition("dlopen");
+  return reinterpret_cast<Dlopen>(next.load());
+}
+
+// An earlier preload's dlsym may go straight to glibc's. This wipes dlerror(), as dlopen will.
+void warn_if_lookups_pass_us_by() {
+  const auto first = find_module([](const Module& module) { return module.find("dlsym"); });
+  if (!first || first->contains(&unload_epoch)) return;
+  const Undisturbed undisturbed;
+  const unsigned before = lookups_seen;
+  reinterpret_cast<Dlsym>(first->find("dlsym"))(RTLD_DEFAULT, "cuGuardProbe");
+  dlerror();
+  if (lookups_seen != before) return;
+  warn(std::string(first->path()) + " answers dlsym without us, so most CUDA calls are not " +
+       "guarded; put libguard.so first in LD_PRELOAD");
+}
+
+void* open_deeply(const char* path, int flags) {
+  const DeepBinding binding;
+  void* handle = call_as(__builtin_return_address(0), next_dlopen(), path, flags);
+  if (handle != nullptr) binding.guard(handle);
+  return handle;
+}
+
+void* find_hooked(void* handle, const char* name) {
+  ++lookups_seen;
+  void* address = look_up_for(__builtin_return_address(0), handle, name);
+  if (address == nullptr) return nullptr;
+  const Undisturbed undisturbed;
+  start();
+  prepare_for_stacks();  // a lookup that succeeds leaves no dlerror() to spoil
+  return hand_out(name, address);
+}
+
+}  // namespace
+
+void* look_up_for(const void* caller, void* handle, const char* name) {
+  const bool depends_on_caller = handle == RTLD_DEFAULT || handle == RTLD_NEXT;
+  return depends_on_caller ? call_as(caller, next_dlsym(), handle, name)
+                           : next_dlsym()(handle, name);
+}
+
+}  // namespace guard
+
+GUARD_BARE guard::Dlsym guard_choose_dlsym(void* /*handle*/, const char* name) {
+  using guard::begins;
+  const bool hooked =
+      name != nullptr && ((begins(name, "cu") && name[2] >= 'A' && name[2] <= 'Z') ||
+                          begins(name, "nvmlDeviceGet") || begins(name, "GetPjrtApi"));
+  return hooked ? guard::find_hooked : guard::next_dlsym();
+}
+
+guard::Dlopen guard_choose_dlopen(const char* path, int flags) {
+  using namespace guard;
+  const bool is_driver = path != nullptr && base_name(path).starts_with("libcuda.so");
+  if (is_driver && is_active() && has_a_policy()) warn_if_lookups_pass_us_by();
+  const bool binds_deeply = path != nullptr && (flags & RTLD_DEEPBIND) != 0;
+  return binds_deeply && is_active() ? open_deeply : next_dlopen();
+}
+
+void* guard_choose_dlmopen(long space, const char* path) {
+  using namespace guard;
+  if (space != LM_ID_BASE && path != nullptr && is_active() && has_a_policy()) {
+    warn(std::string(path) + " is opened with dlmopen, so no policy applies to its CUDA calls");
+  }
+  return next_definition("dlmopen");
+}
+
+GUARD_EXPORT int dlclose(void* handle) noexcept {
+  using namespace guard;
+  const auto next = reinterpret_cast<decltype(&dlclose)>(next_definition("dlclose"));
+  const uint64_t unloaded = load_counts().unloaded;
+  const int result = next(handle);
+  if (load_counts().unloaded != unloaded) {
+    ++unload_epoch;
+    forget_linked();
+    real::drop_unloaded();
+    drop_unloaded_targets();
+  }
+  return result;
+}

@@ -1,0 +1,67 @@
+#include "shim/lifecycle/exit.hpp"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "shim/host/at_load.hpp"
+#include "shim/host/modules.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/interpose/arch/machine.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/process/counters.hpp"
+#include "shim/report/reporter.hpp"
+#include "shim/startup/driver_start.hpp"
+
+namespace guard {
+namespace {
+
+using Exit = void (*)(int);
+
+// Found at the start: a search takes a lock, and _exit is called where none may be taken.
+[[gnu::section(".data")]] std::atomic<Exit> next_exit{nullptr};
+
+// Returns the status to end with. A child of vfork shares its parent's reporter.
+int finish(int status) {
+  Reporter* reporter = open_reporter.load(std::memory_order_acquire);
+  if (reporter == nullptr || !reporter->belongs_to_this_process()) return status;
+  const Undisturbed undisturbed;
+  reporter->close();
+  const bool fails = (status & 0xff) == 0 && total(Counter::violations) > 0;
+  if (fails && settings().exit_code != 0) return settings().exit_code;
+  return fails && reporter->has_failed() && settings().enforcing() ? 1 : status;
+}
+
+// glibc lets a handler call exit again, and still runs the other handlers and flushes the streams.
+GUARD_AT_LOAD void after_other_handlers(int status, void* /*argument*/) {
+  if (open_reporter.load() == nullptr) return;
+  check_visibility("exit");
+  if (const int changed = finish(status); changed != status) std::exit(changed);
+}
+
+[[noreturn]] void leave(int status) {
+  status = finish(status);
+  if (const Exit next = next_exit.load()) next(status);
+  for (;;) syscall(SYS_exit_group, status);
+}
+
+}  // namespace
+
+GUARD_AT_LOAD void watch_for_exit() {
+  next_exit = reinterpret_cast<Exit>(next_definition("_exit"));
+  on_exit(after_other_handlers, nullptr);
+}
+
+}  // namespace guard
+
+// These skip the exit handlers. Python's os._exit and multiprocessing's children end so.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+GUARD_EXPORT void _exit(int status) { guard::leave(status); }
+GUARD_EXPORT void _Exit(int status) noexcept { guard::leave(status); }
+// NOLINTEND(bugprone-reserved-identifier)
+
+GUARD_EXPORT void quick_exit(int status) noexcept {
+  reinterpret_cast<guard::Exit>(guard::next_definition("quick_exit"))(guard::finish(status));
+  __builtin_unreachable();
+}

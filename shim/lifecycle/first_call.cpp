@@ -1,0 +1,93 @@
+#include "shim/lifecycle/first_call.hpp"
+
+#include <cstdio>
+#include <mutex>
+
+#include "shim/activity/budgets.hpp"
+#include "shim/host/environment.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/memory/limits.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/report/reporter.hpp"
+#include "shim/report/text.hpp"
+#include "shim/stack/interpreter.hpp"
+#include "shim/stack/unwinder.hpp"
+
+namespace guard {
+namespace {
+
+constexpr size_t most_errors_shown = 10;
+constexpr int bad_setting_status = 2;
+
+// A forked child keeps its parent's.
+std::atomic<const Suppressions*> loaded_suppressions{nullptr};
+
+void warn_of_settings() {
+  for (const std::string& warning : configuration().reading.warnings) warn(warning);
+  for (const std::string& warning : configuration().hinting.warnings) warn(warning);
+  const Variables now = variables_starting_with("GUARD_");
+  for (const std::string_view name : changed_settings(configuration().environment, now)) {
+    warn(std::string(name) + " was changed after the program started, which is too late; " +
+         "set it before the program starts");
+  }
+}
+
+void say_what_is_in_force() {
+  std::string text = "cudaguard " GUARD_VERSION " with";
+  for (const auto& [name, value] : values_in_force(settings())) {
+    text += " " + std::string(name) + "=" + value;
+  }
+  say(text);
+  const auto module = real::loaded(Library::driver);
+  const int version = driver::version().value_or(0);
+  say(module ? "driver " + std::string(module->path()) + ", CUDA " +
+                   std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10)
+             : "no driver is loaded");
+  say("native stacks by " + std::string(unwinder_name()));
+  for (const auto& [name, value] : configuration().hinting.hints) {
+    say(std::string("hint ").append(name).append("=").append(value));
+  }
+}
+
+}  // namespace
+
+void complain_of(std::vector<std::string> errors) {
+  if (errors.empty()) return;
+  errors.resize(std::min(errors.size(), most_errors_shown));
+  if (!settings().enforcing()) {
+    for (const std::string& error : errors) warn(error + ". It is ignored.");
+    return;
+  }
+  std::fflush(stdout);
+  for (const std::string& error : errors) say("error: " + error);
+  // Exit handlers may call CUDA, or wait for a lock that this thread's caller holds.
+  _exit(bad_setting_status);
+}
+
+void make_first_call() {
+  struct FirstCall {
+    std::mutex mutex;
+  };
+  const Undisturbed undisturbed;
+  const std::lock_guard lock(per_process<FirstCall>().mutex);
+  if (!watch::any(watch::first_call)) return;
+
+  if (loaded_suppressions.load() == nullptr) {
+    warn_of_settings();
+    std::vector<std::string> errors = configuration().reading.errors;
+    loaded_suppressions = new Suppressions(read_suppressions(settings().suppressions, errors));
+    complain_of(errors);
+    if (settings().verbose) say_what_is_in_force();
+  }
+  if (const auto problem = join_group()) complain_of({*problem});
+  readable_interpreter();  // so that the first stack is already told apart by its Python frames
+  per_process<Reporter>().open();
+  if (const auto& allowance = settings().budget) open_process_budget(*allowance);
+  watch::set(watch::first_call, false);
+}
+
+const Suppressions& suppressions() { return *loaded_suppressions.load(std::memory_order_acquire); }
+
+}  // namespace guard

@@ -1,0 +1,87 @@
+#include "shim/memory/ledger.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+namespace guard {
+namespace {
+
+constexpr size_t fewest_slots = 8;
+
+}  // namespace
+
+void Ledger::Shard::wait_for_lock() {
+  // It is held for a few instructions, so a wait means that its holder lost the processor.
+  for (int tries = 0; busy.exchange(true, std::memory_order_acquire); ++tries) {
+    if (tries > 64) sched_yield();
+  }
+}
+
+size_t Ledger::Shard::home_of(uint64_t address) const {
+  return (scatter(address) >> 28) & (slots.size() - 1);
+}
+
+size_t Ledger::Shard::place_of(uint64_t address) const {
+  size_t place = home_of(address);
+  while (slots[place].address != 0 && slots[place].address != address) {
+    place = (place + 1) & (slots.size() - 1);
+  }
+  return place;
+}
+
+// Moves later entries back into the gap, so that no search has to step over it.
+void Ledger::Shard::erase(size_t place) {
+  const size_t mask = slots.size() - 1;
+  for (size_t next = (place + 1) & mask; slots[next].address != 0; next = (next + 1) & mask) {
+    if (((next - home_of(slots[next].address)) & mask) < ((next - place) & mask)) continue;
+    slots[place] = slots[next];
+    place = next;
+  }
+  slots[place] = {};
+  --size;
+}
+
+void Ledger::Shard::resize(size_t capacity) {
+  for (const Charge& charge : std::exchange(slots, std::vector<Charge>(capacity))) {
+    if (charge.address != 0) slots[place_of(charge.address)] = charge;
+  }
+}
+
+std::optional<Charge> Ledger::Shard::insert(const Charge& charge) {
+  if (size * 2 >= slots.size()) resize(std::max(fewest_slots, slots.size() * 2));
+  const Charge before = std::exchange(slots[place_of(charge.address)], charge);
+  if (before.address != 0) return before;
+  ++size;
+  return std::nullopt;
+}
+
+std::optional<Charge> Ledger::Shard::remove(uint64_t address) {
+  if (size == 0) return std::nullopt;
+  const size_t place = place_of(address);
+  const Charge charge = slots[place];
+  if (charge.address == 0) return std::nullopt;
+  erase(place);
+  if (slots.size() > 8 * fewest_slots && size * 8 < slots.size()) resize(slots.size() / 2);
+  return charge;
+}
+
+std::vector<Charge> Ledger::take_all_of(Owner owner) {
+  std::vector<Charge> taken;
+  for (Shard& shard : shards_) {
+    const std::lock_guard lock(shard);
+    const size_t first = taken.size();
+    for (const Charge& charge : shard.slots) {
+      if (charge.address != 0 && charge.owner == owner) taken.push_back(charge);
+    }
+    for (size_t i = first; i < taken.size(); ++i) shard.erase(shard.place_of(taken[i].address));
+    if (shard.newest.address != 0 && shard.newest.owner == owner) {
+      taken.push_back(std::exchange(shard.newest, {}));
+    }
+  }
+  return taken;
+}
+
+}  // namespace guard

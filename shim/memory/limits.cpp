@@ -1,0 +1,93 @@
+#include "shim/memory/limits.hpp"
+
+#include <unistd.h>
+
+#include <mutex>
+#include <utility>
+
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/memory/group.hpp"
+#include "shim/process/accounts.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/report/text.hpp"
+
+namespace guard {
+namespace {
+
+struct Membership {
+  std::mutex mutex;
+  bool has_tried = false;
+  std::optional<std::string> problem;
+  Group group;
+};
+
+// Null if there is none.
+Group* joined_group() {
+  const bool joined = !settings().memory_group.empty() && !join_group();
+  return joined ? &per_process<Membership>().group : nullptr;
+}
+
+Limits describe(int device) {
+  const Undisturbed undisturbed;
+  const auto& [limit, cap] =
+      std::pair(settings().memory_limit, preallocation_threshold(settings()));
+  const bool has_share = (limit && limit->share) || (cap && cap->share);
+  const uint64_t total = has_share ? driver::total_memory(device).value_or(unlimited) : 0;
+  Limits limits{limit ? limit->of(total) : unlimited, cap ? cap->of(total) : unlimited};
+  if (Group* group = joined_group()) {
+    const auto column = group->column_for(driver::uuid_of(device).value_or(std::to_string(device)));
+    if (!column) {
+      warn("GUARD_MEMORY_GROUP has met too many devices; each member gets the whole limit");
+    }
+    limits.group = column ? group : nullptr;
+    limits.column = column.value_or(0);
+  }
+  return limits;
+}
+
+}  // namespace
+
+const Limits& work_out_limits(int device, std::atomic<Limits*>& slot) {
+  auto* fresh = new Limits(describe(device));
+  Limits* known = nullptr;
+  if (slot.compare_exchange_strong(known, fresh)) return *fresh;
+  delete fresh;
+  return *known;
+}
+
+std::optional<std::string> join_group() {
+  const Settings& chosen = settings();
+  if (chosen.memory_group.empty()) return std::nullopt;
+  auto& membership = per_process<Membership>();
+  const std::lock_guard lock(membership.mutex);
+  if (std::exchange(membership.has_tried, true)) return membership.problem;
+
+  // What an audited process holds must not cost an enforcing one its allocation.
+  const std::string path = "/dev/shm/cudaguard-" + std::to_string(geteuid()) + "-" +
+                           chosen.memory_group + (chosen.enforcing() ? "" : "@audit");
+  const Amount& limit = *chosen.memory_limit;
+  const auto cause = membership.group.join(path, limit.share ? ~*limit.share - 1 : limit.bytes);
+  if (cause)
+    membership.problem = "GUARD_MEMORY_GROUP=" + chosen.memory_group + " cannot be used: " + *cause;
+  return membership.problem;
+}
+
+uint64_t held_on(int device) {
+  const Limits& limits = limits_on(device);
+  return limits.group != nullptr ? limits.group->held(limits.column) : accounts[device].held();
+}
+
+uint64_t held_on_card(const std::string& uuid) {
+  if (Group* group = joined_group()) {
+    if (const auto column = group->column_for(uuid)) return group->held(*column);
+  }
+  for (int number = 0; number < most_devices; ++number) {
+    const uint64_t held = accounts[number].held();
+    if (held > 0 && driver::uuid_of(number) == uuid) return held;
+  }
+  return 0;
+}
+
+}  // namespace guard

@@ -1,0 +1,59 @@
+#include "shim/memory/reservation.hpp"
+
+#include <utility>
+
+#include "policies/sizes.hpp"
+#include "shim/check/check.hpp"
+#include "shim/host/environment.hpp"
+#include "shim/memory/pools.hpp"
+#include "shim/process/accounts.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/process/watch.hpp"
+
+namespace guard {
+
+bool Reservation::reserve_with_care(uint64_t bytes) {
+  if (!passes_the_cap(bytes)) return false;
+  const uint64_t limit = limits_on(device_).memory;
+  if (resize_within(bytes, limit)) return true;
+  const uint64_t untrimmed = bytes <= limit ? trim_pools(device_) : 0;
+  if (resize_within(bytes, sum(limit, untrimmed))) return true;
+  if (!may_overdraw(bytes, bytes)) return false;
+  resize(bytes);
+  return true;
+}
+
+bool Reservation::passes_the_cap(uint64_t requested) const {
+  const uint64_t cap = limits_on(device_).preallocation;
+  if (requested <= cap) return true;
+  const std::string preallocating = frameworks_set_to_preallocate(find_variable);
+  return check({.kind = Kind::prealloc,
+                .api = api_,
+                .device = device_,
+                .bytes = requested,
+                .follows_size_query = watch::any(watch::size_asked),
+                .preallocating = preallocating}) != Verdict::refused;
+}
+
+bool Reservation::resize_within(uint64_t bytes, uint64_t limit) {
+  if (bytes > bytes_ && !try_charge(device_, bytes - bytes_, limit)) return false;
+  if (bytes < bytes_) refund(device_, bytes_ - bytes);
+  bytes_ = bytes;
+  return true;
+}
+
+// Only a size that no device could have does not fit, and the driver will reject that.
+void Reservation::resize(uint64_t bytes) { resize_within(bytes, unlimited); }
+
+bool Reservation::may_overdraw(uint64_t requested, uint64_t needed) const {
+  const Operation allocation{.kind = Kind::memory,
+                             .api = api_,
+                             .device = device_,
+                             .bytes = requested,
+                             .needed = needed,
+                             .held = rest(held_on(device_), bytes_),
+                             .limit = limits_on(device_).memory};
+  return allocation.limit == unlimited || check(allocation) != Verdict::refused;
+}
+
+}  // namespace guard

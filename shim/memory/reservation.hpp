@@ -1,0 +1,68 @@
+// Asking the limits before the driver is asked.
+#pragma once
+
+#include <string_view>
+#include <utility>
+
+#include "policies/storms.hpp"
+#include "shim/activity/budgets.hpp"
+#include "shim/activity/storms.hpp"
+#include "shim/memory/limits.hpp"
+
+namespace guard {
+
+// Bytes that are set aside for one call, and given back unless kept.
+class Reservation {
+ public:
+  Reservation(std::string_view api, int device) : api_(api), device_(device) {}
+  ~Reservation() {
+    if (bytes_ > 0) refund(device_, bytes_);
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+
+  // All of the steps below, for a request that takes what it asks for. False if it is refused.
+  bool reserve(uint64_t bytes) {
+    note_request(bytes);
+    const Limits& limits = limits_on(device_);
+    if (bytes > limits.preallocation || !try_charge(device_, bytes, limits.memory)) [[unlikely]] {
+      return reserve_with_care(bytes);
+    }
+    bytes_ += bytes;
+    return true;
+  }
+
+  void note_request(uint64_t bytes) const {
+    watch_for_storm({Work::allocation, api_, bytes <= most_tiny_bytes, bytes});
+  }
+
+  // False, with a finding, if the request is a preallocation that is refused.
+  [[nodiscard]] bool passes_the_cap(uint64_t requested) const;
+
+  // Makes it this large, whatever the limit.
+  void resize(uint64_t bytes);
+
+  // Reports that `needed` bytes do not fit. True if the call is to go ahead all the same.
+  bool may_overdraw(uint64_t requested, uint64_t needed) const;  // NOLINT(modernize-use-nodiscard)
+
+  void note_granted() const {
+    accounts[device_].note_peak();
+    if (watch::any(watch::budgets)) spend_memory(api_);
+  }
+
+  // The driver granted them. The caller now owes the refund.
+  uint64_t keep() {
+    note_granted();
+    return std::exchange(bytes_, 0);
+  }
+
+ private:
+  bool reserve_with_care(uint64_t bytes);
+  bool resize_within(uint64_t bytes, uint64_t limit);
+
+  std::string_view api_;
+  int device_;
+  uint64_t bytes_ = 0;
+};
+
+}  // namespace guard

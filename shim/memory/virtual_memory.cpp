@@ -1,0 +1,133 @@
+#include "shim/memory/virtual_memory.hpp"
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <span>
+
+#include "policies/sizes.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/memory/reservation.hpp"
+#include "shim/transfers/places.hpp"
+
+namespace guard::hooks {
+namespace {
+
+// Every handle and mapping holds a share of one, so the last to go gives the refund.
+class Block {
+ public:
+  Block(int device, uint64_t bytes) : device_(device), bytes_(bytes) {}
+  ~Block() { refund(device_, bytes_); }
+  Block(const Block&) = delete;
+  Block& operator=(const Block&) = delete;
+
+ private:
+  int device_;
+  uint64_t bytes_;
+};
+using Share = std::shared_ptr<Block>;
+
+struct Mapping {
+  uint64_t bytes;
+  Share block;
+};
+
+struct Shares {
+  std::mutex mutex;
+  std::multimap<Physical, Share> handles;  // a retained handle appears again
+  std::map<CUdeviceptr, Mapping> mappings;
+  std::map<const void*, std::set<Share>> arrays;
+
+  Share behind(Physical handle) {
+    const auto found = handles.find(handle);
+    return found != handles.end() ? found->second : nullptr;
+  }
+};
+
+template <typename Action>
+auto with_shares(Action action) {
+  auto& shares = per_process<Shares>();
+  const std::lock_guard lock(shares.mutex);
+  return action(shares);
+}
+
+}  // namespace
+
+CUresult create_physical(Call& call, Physical* handle, size_t bytes,
+                         const CUmemAllocationProp* properties) {
+  const bool is_whole = handle != nullptr && properties != nullptr;
+  const auto device =
+      is_whole ? limited_device(properties->location, properties->type) : std::nullopt;
+  if (!device) return call();
+  Reservation reservation(call.name(), *device);
+  if (!reservation.reserve(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) return result;
+  const auto block = std::make_shared<Block>(*device, reservation.keep());
+  with_shares([&](Shares& shares) { shares.handles.emplace(*handle, block); });
+  return result;
+}
+
+CUresult retain_physical(Call& call, Physical* handle, void* address) {
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) return result;
+  with_shares([&, inside = reinterpret_cast<CUdeviceptr>(address)](Shares& shares) {
+    const auto next = shares.mappings.upper_bound(inside);
+    if (next == shares.mappings.begin()) return;
+    const auto& [start, mapping] = *std::prev(next);
+    if (inside - start < mapping.bytes) shares.handles.emplace(*handle, mapping.block);
+  });
+  return result;
+}
+
+// Taken first, here and in an unmapping: afterwards another thread may be given the same key.
+CUresult release_physical(Call& call, Physical handle) {
+  auto taken = with_shares([&](Shares& shares) { return shares.handles.extract(handle); });
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS)
+    with_shares([&](Shares& shares) { shares.handles.insert(std::move(taken)); });
+  return result;
+}
+
+CUresult map_physical(Call& call, CUdeviceptr address, size_t bytes, size_t /*offset*/,
+                      Physical handle) {
+  const Share block = with_shares([&](Shares& shares) { return shares.behind(handle); });
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS && block) {
+    with_shares([&](Shares& shares) { shares.mappings[address] = {bytes, block}; });
+  }
+  return result;
+}
+
+CUresult unmap_physical(Call& call, CUdeviceptr address, size_t bytes) {
+  std::map<CUdeviceptr, Mapping> taken;
+  with_shares([&](Shares& shares) {
+    const auto end = shares.mappings.lower_bound(sum(address, bytes));
+    for (auto at = shares.mappings.lower_bound(address); at != end;) {
+      taken.insert(shares.mappings.extract(at++));
+    }
+  });
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) with_shares([&](Shares& shares) { shares.mappings.merge(taken); });
+  return result;
+}
+
+CUresult map_into_arrays(Call& call, CUarrayMapInfo* changes, unsigned count) {
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) return result;
+  with_shares([&](Shares& shares) {
+    for (const CUarrayMapInfo& change : std::span(changes, count)) {
+      if (change.memOperationType != CU_MEM_OPERATION_TYPE_MAP) continue;
+      shares.arrays[change.resource.array].insert(shares.behind(change.memHandle.memHandle));
+    }
+  });
+  return result;
+}
+
+void unmap_from_array(const void* array) {
+  with_shares([&](Shares& shares) { shares.arrays.erase(array); });
+}
+
+}  // namespace guard::hooks

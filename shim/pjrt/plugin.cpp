@@ -1,0 +1,37 @@
+#include "shim/pjrt/plugin.hpp"
+
+#include <string_view>
+
+#include "policies/operation.hpp"
+
+namespace guard::pjrt {
+namespace {
+
+template <typename Answer, typename Subject>
+std::optional<Answer> ask(Slot slot, Subject subject) {
+  if (subject == nullptr) return std::nullopt;
+  Question<Subject, Answer> question{{sizeof question}, subject, {}};
+  Question<Error, int> failure{{sizeof failure}, call(slot, &question), 0};
+  if (failure.subject == nullptr) return question.answer;
+  call<void>(Slot::destroy_error, &failure);
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<int> place_of(Device device) { return ask<int>(Slot::device_number, device); }
+
+std::optional<int> place_of(Memory memory) {
+  const auto kind = ask<List<char>>(Slot::memory_kind, memory);
+  if (kind && std::string_view(kind->items, kind->count).ends_with("host")) return no_device;
+  const auto devices = ask<List<Device>>(Slot::memory_devices, memory);
+  return devices && devices->count > 0 ? place_of(devices->items[0]) : std::nullopt;
+}
+
+std::optional<int> place_of(Buffer buffer) {
+  return place_of(ask<Memory>(Slot::buffer_memory, buffer).value_or(nullptr));
+}
+
+std::optional<uint64_t> size_of(Buffer buffer) { return ask<uint64_t>(Slot::buffer_size, buffer); }
+
+}  // namespace guard::pjrt

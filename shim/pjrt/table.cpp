@@ -1,0 +1,79 @@
+#include "shim/pjrt/table.hpp"
+
+#include <cstring>
+
+#include "policies/frameworks/jax.hpp"
+#include "policies/words.hpp"
+#include "shim/check/scopes.hpp"
+#include "shim/host/modules.hpp"
+#include "shim/pjrt/plugin.hpp"
+#include "shim/pjrt/python_code.hpp"
+#include "shim/pjrt/refusal.hpp"
+#include "shim/pjrt/transfers.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/report/text.hpp"
+
+namespace guard::hooks {
+namespace {
+
+using namespace pjrt;
+using GetTable = const Table* (*)();
+
+std::atomic<void*> real_getter{nullptr};
+
+const Table* with_hooks(const Table* real) {
+  if (real == nullptr) return nullptr;
+  if (real->major_version != 0 || !has(*real, Slot::copy_to_memory)) {
+    if (!settings().given.empty()) {
+      warn("PJRT " + std::to_string(real->major_version) + "." +
+           std::to_string(real->minor_version) + " is not known, so XLA's transfers have no site");
+    }
+    return real;
+  }
+  auto* functions = new void*[real->head.size / sizeof(void*) + 1];
+  std::memcpy(functions, real, real->head.size);
+  const auto hook = [functions](Slot slot, auto* function) {
+    functions[static_cast<size_t>(slot)] = reinterpret_cast<void*>(function);
+  };
+  hook(Slot::from_host, buffer_from_host);
+  hook(Slot::to_host, buffer_to_host);
+  hook(Slot::copy_to_device, copy_buffer_to_device);
+  hook(Slot::copy_to_memory, copy_buffer_to_memory);
+  hook(Slot::destroy_error, destroy_error);
+  hook(Slot::error_message, get_error_message);
+  hook(Slot::error_code, get_error_code);
+  real_table = real;
+  warn_of_settings_lost_on_jax();
+  return reinterpret_cast<const Table*>(functions);
+}
+
+const Table* get_hooked_table() {
+  static const Table* const table = with_hooks(reinterpret_cast<GetTable>(real_getter.load())());
+  // Should this fail, the first download that slips through says so.
+  if (const auto level = level_for_own_guard(settings(), {}); level != TransferLevel::allow) {
+    run_python("level = '" + std::string(word_for(GUARD_TRANSFER_WORDS, level)) + "'" +
+               std::string(frameworks::jax.download_guard));
+  }
+  return table;
+}
+
+}  // namespace
+
+void* wrap_plugin(void* get_table) {
+  const auto module = module_at(get_table);
+  if (!module || !listed("*cuda* *gpu*", base_name(module->path()))) return get_table;
+  void* earlier = nullptr;
+  const bool is_ours =
+      real_getter.compare_exchange_strong(earlier, get_table) || earlier == get_table;
+  return is_ours ? reinterpret_cast<void*>(get_hooked_table) : get_table;
+}
+
+void warn_of_settings_lost_on_jax() {
+  const bool refuses = level_for_own_guard(settings(), current_scope()) != TransferLevel::allow;
+  const std::string lost = settings_lost_on_own_guard(settings());
+  if (refuses && !lost.empty() && real_table != nullptr) {
+    warn("JAX's downloads are refused by its own guard, which does not heed " + alternatives(lost));
+  }
+}
+
+}  // namespace guard::hooks

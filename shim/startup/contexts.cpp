@@ -1,0 +1,62 @@
+#include "shim/startup/contexts.hpp"
+
+#include "shim/activity/recording.hpp"
+#include "shim/check/check.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/memory/allocations.hpp"
+#include "shim/memory/contexts.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/process/watch.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/startup/devices.hpp"
+#include "shim/startup/driver_start.hpp"
+#include "shim/startup/placeholders.hpp"
+
+namespace guard::hooks {
+namespace {
+
+// A context that ends while it is current is popped. A detach ends it only if it is the last.
+CUresult end_context(Call& call, CUcontext context, bool always_ends) {
+  if (!watch::any(watch::memory | watch::deferring)) return call();
+  const auto owner = per_process<Owners>().of_created(context);
+  const bool was_current = driver::current_context() == context;
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) return result;
+
+  const bool popped = was_current && (always_ends || driver::current_context() != context);
+  if (popped) gaps::driver_popped();
+  if (owner && (always_ends || popped)) {
+    per_process<Owners>().end_created(*owner);
+    refund_all_of(*owner);
+  }
+  return result;
+}
+
+}  // namespace
+
+CUresult create_context(Call& call, CUcontext* context, unsigned /*flags*/, CUdevice device) {
+  check_visibility(call.name());
+  if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
+  const Operation creation{
+      .kind = Kind::context,
+      .api = call.name(),
+      .device = device,
+      .needed_because = watch::any(watch::deferring) ? "only a primary context can wait" : ""};
+  // The driver has its own error for a call with no such device, or before cuInit.
+  const bool judged =
+      settings().context != Level::allow && context != nullptr && driver::has_device(device);
+  if (judged && check(creation) == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
+
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS || context == nullptr) return result;
+  note_work(Work::context);
+  gaps::driver_pushed();
+  if (watch::any(watch::memory)) per_process<Owners>().add(*context);
+  return result;
+}
+
+CUresult destroy_context(Call& call, CUcontext context) { return end_context(call, context, true); }
+
+CUresult detach_context(Call& call, CUcontext context) { return end_context(call, context, false); }
+
+}  // namespace guard::hooks

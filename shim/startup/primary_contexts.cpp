@@ -1,0 +1,158 @@
+#include "shim/startup/primary_contexts.hpp"
+
+#include "shim/activity/recording.hpp"
+#include "shim/check/check.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/memory/allocations.hpp"
+#include "shim/memory/contexts.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/process/watch.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/startup/deferral.hpp"
+#include "shim/startup/devices.hpp"
+#include "shim/startup/driver_start.hpp"
+#include "shim/startup/placeholders.hpp"
+
+namespace guard::hooks {
+namespace {
+
+// Applies `change` to a context that is still deferred. False if the driver keeps count instead.
+template <typename Change>
+bool while_deferred(CUdevice device, Change change) {
+  if (!watch::any(watch::deferring) || !is_tracked(device)) return false;
+  DeferredContext& deferred = deferred_context(device);
+  const std::lock_guard lock(deferred.mutex);
+  return deferred.real == nullptr && change(deferred);
+}
+
+bool is_deferred(CUdevice device) {
+  return while_deferred(device,
+                        [](const DeferredContext& deferred) { return deferred.active.load(); });
+}
+
+bool retain_deferred(CUdevice device) {
+  return while_deferred(device, [](DeferredContext& deferred) {
+    ++deferred.retains;
+    deferred.issued = deferred.active = true;
+    return true;
+  });
+}
+
+std::string_view why_it_cannot_wait(CUdevice device) {
+  if (!watch::any(watch::deferring)) return {};
+  if (!is_tracked(device)) return "the device's number is too high";
+  if (deferral_has_ended()) return "the CUDA runtime is in use, and cannot be given a placeholder";
+  return deferred_context(device).real != nullptr ? "only its first creation can wait" : "";
+}
+
+// Makes a call that retains the real context.
+CUresult call_retaining(Call& call, CUdevice device) {
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS && watch::any(watch::memory) && is_tracked(device)) {
+    per_process<Owners>().note_retain(device);
+  }
+  return result;
+}
+
+// The real context is about to exist, so the driver takes over any count that was kept for it.
+CUresult retain_real(Call& call, CUcontext* context, CUdevice device) {
+  const auto has_retains = [](const DeferredContext& deferred) { return deferred.retains > 0; };
+  const auto revive = [&](DeferredContext& deferred) {
+    return deferred.active = has_retains(deferred);
+  };
+  CUresult result = while_deferred(device, revive) ? realise(device, call.name()) : CUDA_SUCCESS;
+  if (result == CUDA_SUCCESS) result = call_retaining(call, device);
+  if (result == CUDA_SUCCESS && watch::any(watch::deferring) && is_tracked(device)) {
+    if (deferred_context(device).issued) deferred_context(device).real = *context;
+    *context = shown_to(call.caller(), *context);
+  }
+  return result;
+}
+
+// Makes a call that may end the real context.
+CUresult end_real(Call& call, CUdevice device) {
+  if (!watch::any(watch::memory) || !is_tracked(device)) return call();
+  const CUresult result = call();
+  auto& owners = per_process<Owners>();
+  const uint64_t retains = owners.retains(device);
+  if (result == CUDA_SUCCESS && driver::primary_context_active(device) == false) {
+    if (const auto owner = owners.end_primary(device, retains)) refund_all_of(*owner);
+  }
+  return result;
+}
+
+}  // namespace
+
+CUresult retain_primary(Call& call, CUcontext* context, CUdevice device) {
+  check_visibility(call.name());
+  if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
+  const bool watched = settings().context != Level::allow || watch::any(watch::recording);
+  if (context == nullptr || !watched) return call_retaining(call, device);
+  const auto exists = driver::primary_context_active(device);
+  if (!exists) return call_retaining(call, device);  // no such device, or no driver yet
+  if (*exists) return retain_real(call, context, device);
+
+  const std::string_view why = why_it_cannot_wait(device);
+  const Verdict verdict = is_deferred(device) && why.empty() ? Verdict::deferred
+                                                             : check({.kind = Kind::context,
+                                                                      .api = call.name(),
+                                                                      .device = device,
+                                                                      .needed_because = why});
+  if (verdict == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
+  if (verdict == Verdict::deferred && retain_deferred(device)) {
+    *context = placeholder_for(device);
+    return CUDA_SUCCESS;
+  }
+  const CUresult result = retain_real(call, context, device);
+  if (result == CUDA_SUCCESS) note_work(Work::context);
+  return result;
+}
+
+CUresult release_primary(Call& call, CUdevice device) {
+  bool was_last = false;
+  const bool released = while_deferred(device, [&](DeferredContext& deferred) {
+    if (deferred.retains == 0) return false;
+    was_last = --deferred.retains == 0;
+    if (was_last) deferred.active = false;
+    return true;
+  });
+  // The last release is a reset, which the flags that the driver keeps must feel too.
+  if (was_last && driver::primary_context_active(device) == false) {
+    GUARD_REAL(cuDevicePrimaryCtxReset_v2, device);
+  }
+  return released ? CUDA_SUCCESS : end_real(call, device);
+}
+
+CUresult reset_primary(Call& call, CUdevice device) {
+  while_deferred(device, [](DeferredContext& deferred) { return deferred.active = false; });
+  return end_real(call, device);
+}
+
+CUresult get_primary_state(Call& call, CUdevice device, unsigned* /*flags*/, int* active) {
+  // Asked first: by the time the driver has answered, another thread may have made it real.
+  const bool deferred = is_deferred(device);
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS && active != nullptr && deferred) *active = 1;
+  return result;
+}
+
+CUresult create_green_context(Call& call, CUgreenCtx* /*context*/, CUdevResourceDesc /*resources*/,
+                              CUdevice device) {
+  check_visibility(call.name());
+  if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
+  if (is_deferred(device)) {
+    const CUresult result = realise(device, call.name());
+    return result == CUDA_SUCCESS ? call_retaining(call, device) : result;
+  }
+  const Operation creation{
+      .kind = Kind::context,
+      .api = call.name(),
+      .device = device,
+      .needed_because = watch::any(watch::deferring) ? "a green context cannot wait" : ""};
+  const bool creates =
+      settings().context != Level::allow && driver::primary_context_active(device) == false;
+  if (creates && check(creation) == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
+  return call_retaining(call, device);
+}
+
+}  // namespace guard::hooks

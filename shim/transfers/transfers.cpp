@@ -1,0 +1,81 @@
+#include "shim/transfers/transfers.hpp"
+
+#include <algorithm>
+
+#include "policies/sizes.hpp"
+#include "policies/storms.hpp"
+#include "shim/activity/budgets.hpp"
+#include "shim/activity/storms.hpp"
+#include "shim/check/check.hpp"
+#include "shim/pjrt/plugin.hpp"
+#include "shim/process/watch.hpp"
+#include "shim/real/driver.hpp"
+
+namespace guard {
+
+void Transfers::add(std::optional<Place> to, std::optional<Place> from, uint64_t bytes) {
+  if (!to || !from || bytes == 0) return;
+  all_bytes_ = sum(all_bytes_, bytes);
+  const bool is_pageable = *to == pageable || *from == pageable;
+  to = std::max(*to, host);
+  from = std::max(*from, host);
+  if (*to == *from) return;
+  uses_pageable_ |= is_pageable;
+  const Direction direction = *from == host ? Direction::host_to_device
+                              : *to == host ? Direction::device_to_host
+                                            : Direction::device_to_device;
+  Total& total = totals_[static_cast<size_t>(direction)];
+  ++total.count;
+  if (bytes < watch::smallest_transfer.load(std::memory_order_relaxed)) return;
+  total.bytes = sum(total.bytes, bytes);
+  total.device = *to == host ? *from : *to;
+}
+
+void Transfers::add(const Transfers& others) {
+  for (size_t direction = 0; direction < totals_.size(); ++direction) {
+    const Total& other = others.totals_[direction];
+    Total& total = totals_[direction];
+    total = {total.count + other.count, sum(total.bytes, other.bytes),
+             std::max(total.device, other.device)};
+  }
+}
+
+bool Transfers::empty() const {
+  return std::all_of(totals_.begin(), totals_.end(),
+                     [](const Total& total) { return total.count == 0; });
+}
+
+// A copy between devices returns at once, whatever its name.
+bool Transfers::makes_host_wait(std::string_view api) const {
+  const auto has = [this](Direction way) { return totals_[static_cast<size_t>(way)].count > 0; };
+  return (has(Direction::host_to_device) || has(Direction::device_to_host)) &&
+         (uses_pageable_ || api.find("Async") == std::string_view::npos);
+}
+
+CUresult Transfers::make(Call& call) const {
+  if (!empty() && !driver::is_capturing(call.stream())) {
+    if (!pass(call.name())) return CUDA_ERROR_NOT_PERMITTED;
+    if (makes_host_wait(call.name())) call.will_wait(Wait::hidden);
+  }
+  const bool is_tiny = all_bytes_ > 0 && all_bytes_ <= most_tiny_bytes;
+  watch_for_storm({Work::copy, call.name(), is_tiny, all_bytes_, nullptr, call.stream()});
+  return call();
+}
+
+bool Transfers::pass(std::string_view api, Layer layer) const {
+  if (layer == Layer::driver && pjrt::real_table != nullptr) layer = Layer::driver_beneath_pjrt;
+  std::array<Operation, directions.size()> operations{};
+  size_t used = 0;
+  uint64_t copies = 0;
+  for (const Direction direction : directions) {
+    const Total& total = totals_[static_cast<size_t>(direction)];
+    copies += total.count;
+    if (total.bytes == 0) continue;
+    operations[used++] = {Kind::transfer, api, total.device, total.bytes, direction, layer};
+  }
+  if (check(std::span(operations).first(used)) == Verdict::refused) return false;
+  if (layer != Layer::pjrt && copies > 0) spend(Measure::transfers, api, copies);
+  return true;
+}
+
+}  // namespace guard
