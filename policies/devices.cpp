@@ -105,7 +105,8 @@ Outcome read_devices(std::string_view text, DeviceChoice& choice) {
   return {};
 }
 
-AllowedDevices allowed_devices(const DeviceChoice& choice, int visible, const Lookup& environment) {
+AllowedDevices allpending_set_devices(const DeviceChoice& choice, int visible,
+                                      const Lookup& environment) {
   if (choice.by_local_rank && visible > 1) return by_local_rank(visible, environment);
   AllowedDevices allowed;
   allowed.devices = choice.by_local_rank ? std::vector{0} : choice.listed;

@@ -1,12 +1,18 @@
 // Which devices a process sees, and which of them it may use.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <vector>
 
 #include "policies/values.hpp"
 
 namespace guard {
+
+// The size of every table that has a row for each device.
+inline constexpr int max_devices = 128;
+
+constexpr bool is_tracked(int device) { return device >= 0 && device < max_devices; }
 
 using Lookup = std::function<std::optional<std::string_view>(std::string_view name)>;
 
@@ -28,7 +34,13 @@ struct AllowedDevices {
   std::string source;   // the launcher's variable and its value
   Outcome mistake;      // the choice names no device
   std::string warning;  // it was adjusted to fit
+
+  // A choice that cannot be used refuses nothing. Only an audit gets that far.
+  [[nodiscard]] bool allows(int device) const {
+    return mistake || std::count(devices.begin(), devices.end(), device) > 0;
+  }
 };
-AllowedDevices allowed_devices(const DeviceChoice& choice, int visible, const Lookup& environment);
+AllowedDevices allpending_set_devices(const DeviceChoice& choice, int visible,
+                                      const Lookup& environment);
 
 }  // namespace guard

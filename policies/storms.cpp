@@ -10,7 +10,7 @@ constexpr int64_t second_ns = 1'000'000'000;
 
 }  // namespace
 
-Sample Flood::add(const Sample& sample, uint64_t threshold) {
+Sample StormCounter::add(const Sample& sample, uint64_t threshold) {
   if (sample.time_ns - second_began_ns_ >= second_ns) {
     const bool goes_on = is_storm_ && !is_over(sample.time_ns);
     *this = {};
@@ -30,7 +30,9 @@ Sample Flood::add(const Sample& sample, uint64_t threshold) {
           variance_ > 0 ? std::max<uint64_t>(sample.period, 2) : 1};
 }
 
-bool Flood::is_over(int64_t now_ns) const { return now_ns - second_began_ns_ >= 2 * second_ns; }
+bool StormCounter::is_over(int64_t now_ns) const {
+  return now_ns - second_began_ns_ >= 2 * second_ns;
+}
 
 uint32_t Sampler::next_gap(int64_t began_ns, int64_t ended_ns) {
   constexpr uint32_t samples_per_round = 128;

@@ -18,7 +18,7 @@ struct Sample {
 };
 
 // The tiny calls of one stack and kernel.
-class Flood {
+class StormCounter {
  public:
   // What is new to report: nothing until a second holds a storm, then all of that second.
   Sample add(const Sample& sample, uint64_t threshold);

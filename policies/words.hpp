@@ -8,8 +8,15 @@
 
 namespace guard {
 
+// g++ 12 cannot make a constant list of string_views from literals, unless it is told their lengths.
+struct Word : std::string_view {
+  template <size_t size>
+  constexpr Word(const char (&literal)[size]) : std::string_view(literal, size - 1) {}
+  constexpr Word(std::string_view text) : std::string_view(text) {}
+};
+
 // A constant list: `constexpr Words sizes = {"small", "large"};`
-using Words = std::initializer_list<std::string_view>;
+using Words = std::initializer_list<Word>;
 
 std::string_view trim(std::string_view text);
 

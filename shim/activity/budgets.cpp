@@ -26,7 +26,7 @@ struct OpenBudgets {
   std::vector<Budget*> all;
 };
 
-constexpr unsigned needed_to_count = watch::counting | watch::memory | watch::waits;
+constexpr unsigned needed_to_count = watch::counting | watch::waits;
 
 uint64_t held_on_all_devices() {
   uint64_t bytes = 0;
@@ -115,7 +115,7 @@ void spend_from_budgets(Measure measure, std::string_view api, uint64_t amount) 
 void spend_memory(std::string_view api) {
   const uint64_t held = held_on_all_devices();
   update_budgets(Measure::memory, api, [held](const Budget& budget, uint64_t used) {
-    return std::max(used, rest(held, budget.held_at_first));
+    return std::max(used, saturating_sub(held, budget.held_at_first));
   });
 }
 

@@ -4,14 +4,16 @@
 #include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
-#include "shim/memory/pools.hpp"
+#include "shim/check/check.hpp"
+#include "shim/host/clock.hpp"
+#include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
 
 namespace guard::hooks {
 namespace {
 
 CUresult launch(Call& call, CUfunction kernel, uint64_t blocks, CUstream stream) {
-  // A captured launch is its graph's. Only a budget is worth the question.
+  // A captured launch runs with its graph. Asking costs a driver call, so only a budget asks.
   if (watch::any(watch::budgets) && driver::is_capturing(stream)) return call();
   spend(Measure::launches, call.name());
   watch_for_storm({Work::launch, call.name(), blocks <= most_tiny_blocks, 0, kernel, stream});
@@ -21,13 +23,13 @@ CUresult launch(Call& call, CUfunction kernel, uint64_t blocks, CUstream stream)
 }  // namespace
 
 CUresult launch_grid(Call& call, CUfunction kernel, unsigned x, unsigned y, unsigned z) {
-  return launch(call, kernel, product(x, y, z), call.stream());
+  return launch(call, kernel, saturating_multiply(x, y, z), call.stream());
 }
 
 CUresult launch_configured(Call& call, const CUlaunchConfig* configuration, CUfunction kernel) {
   if (configuration == nullptr) return call();
   const CUlaunchConfig& given = *configuration;
-  return launch(call, kernel, product(given.gridDimX, given.gridDimY, given.gridDimZ),
+  return launch(call, kernel, saturating_multiply(given.gridDimX, given.gridDimY, given.gridDimZ),
                 given.hStream != nullptr ? given.hStream : call.stream());
 }
 
@@ -42,9 +44,7 @@ CUresult launch_on_devices(Call& call) { return launch(call, nullptr, UINT64_MAX
 CUresult wait(Call& call) {
   call.will_wait(Wait::asked_for);
   if (!watch::any(watch::waits)) spend(Measure::syncs, call.name());
-  const CUresult result = call();
-  if (watch::any(watch::pools)) refresh_pools();
-  return result;
+  return call();
 }
 
 CUresult free_host_memory(Call& call, void* address) {
@@ -53,3 +53,21 @@ CUresult free_host_memory(Call& call, void* address) {
 }
 
 }  // namespace guard::hooks
+
+namespace guard {
+
+void watch_activity() {
+  if (!settings().log.empty() || settings().budget) watch::set(watch::counting, true);
+  if (settings().sync != Alarm::allow || settings().budget) watch::set(watch::waits, true);
+  if (settings().storm != Alarm::allow) watch::set(watch::storms, true);
+}
+
+void note_wait(std::string_view api, Wait wait, int64_t began_ns) {
+  check({.kind = Kind::sync,
+         .api = api,
+         .wait_ns = static_cast<uint64_t>(monotonic_ns() - began_ns),
+         .is_hidden = wait == Wait::hidden});
+  spend(Measure::syncs, api);
+}
+
+}  // namespace guard

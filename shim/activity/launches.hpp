@@ -3,6 +3,16 @@
 
 #include "shim/check/call.hpp"
 
+namespace guard {
+
+// Sets this folder's watch bits from the settings, when the library loads.
+void watch_activity();
+
+// After a call that made the host wait has succeeded.
+void note_wait(std::string_view api, Wait wait, int64_t began_ns);
+
+}  // namespace guard
+
 namespace guard::hooks {
 
 CUresult launch_grid(Call& call, CUfunction kernel, unsigned x, unsigned y, unsigned z);

@@ -45,8 +45,6 @@ template <typename Enum>
 
 void note_work(Work work) {
   if (watch::any(watch::recording)) record(&Recording::sites, work_words, work, 1);
-  const bool uses_memory = work != Work::allocation && work != Work::context;
-  if (uses_memory && watch::any(watch::size_asked)) watch::set(watch::size_asked, false);
 }
 
 void note_spending(Measure measure, uint64_t amount) {

@@ -17,32 +17,32 @@ namespace {
 
 GUARD_THREAD_LOCAL Sampler sampler;
 
-class Floods {
+class StormCounters {
  public:
   Sample add(uint64_t key, const Sample& sample) {
     constexpr size_t most = 8192;
     const std::lock_guard lock(mutex_);
-    if (floods_.size() >= most) {
-      std::erase_if(floods_,
+    if (counters_.size() >= most) {
+      std::erase_if(counters_,
                     [&](const auto& entry) { return entry.second.is_over(sample.time_ns); });
-      if (floods_.size() >= most / 2) floods_.clear();
+      if (counters_.size() >= most / 2) counters_.clear();
     }
-    return floods_[key].add(sample, settings().storm_threshold);
+    return counters_[key].add(sample, settings().storm_threshold);
   }
 
  private:
   std::mutex mutex_;
-  std::unordered_map<uint64_t, Flood> floods_;
+  std::unordered_map<uint64_t, StormCounter> counters_;
 };
 
 // Returns the calls that belong to a storm.
-[[gnu::noinline]] Sample add_to_flood(const Droplet& droplet, int64_t now_ns) {
+[[gnu::noinline]] Sample count_for_storm(const StormCall& call, int64_t now_ns) {
   Trace trace;
   const uint64_t key =
-      mix(mix(trace.hash(), hash_python_callables()), reinterpret_cast<uintptr_t>(droplet.kernel));
+      mix(mix(trace.hash(), hash_python_callables()), reinterpret_cast<uintptr_t>(call.kernel));
   const Sample news =
-      per_process<Floods>().add(key, {now_ns, sampler.gap(), droplet.bytes, sampler.period()});
-  if (news.calls == 0 || driver::is_capturing(droplet.stream)) return {};
+      per_process<StormCounters>().add(key, {now_ns, sampler.gap(), call.bytes, sampler.period()});
+  if (news.calls == 0 || driver::is_capturing(call.stream)) return {};
   // All of a backward pass's layers have one stack, and its storms mirror the forward pass's.
   const StackFacts facts = facts_about(trace);
   return facts.employer != nullptr && facts.origin.is_background ? Sample{} : news;
@@ -50,15 +50,15 @@ class Floods {
 
 }  // namespace
 
-void sample_for_storm(const Droplet& droplet) {
+void sample_for_storm(const StormCall& call) {
   const Undisturbed undisturbed;
   const int64_t began_ns = monotonic_ns();
-  const Sample storm = droplet.is_tiny ? add_to_flood(droplet, began_ns) : Sample{};
+  const Sample storm = call.is_tiny ? count_for_storm(call, began_ns) : Sample{};
   if (storm.calls > 0) {
     check({.kind = Kind::storm,
-           .api = droplet.api,
+           .api = call.api,
            .bytes = storm.bytes,
-           .work = droplet.work,
+           .work = call.work,
            .calls = storm.calls,
            .is_estimated = storm.period > 1});
   }

@@ -7,7 +7,7 @@
 
 namespace guard {
 
-struct Droplet {
+struct StormCall {
   Work work;
   std::string_view api;
   bool is_tiny;
@@ -16,10 +16,10 @@ struct Droplet {
   CUstream stream = nullptr;
 };
 
-void sample_for_storm(const Droplet& droplet);
+void sample_for_storm(const StormCall& call);
 
-inline void watch_for_storm(const Droplet& droplet) {
-  if (watch::any(watch::storms) && --watch::until_sample <= 0) sample_for_storm(droplet);
+inline void watch_for_storm(const StormCall& call) {
+  if (watch::any(watch::storms) && --watch::until_sample <= 0) sample_for_storm(call);
 }
 
 }  // namespace guard

@@ -7,7 +7,8 @@
 #include "shim/check/scopes.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
-#include "shim/lifecycle/first_call.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/process/watch.hpp"
 #include "shim/report/text.hpp"
 #include "shim/stack/waiting_thread.hpp"
 
@@ -71,7 +72,7 @@ StackFacts facts_about(Trace& trace) {
 
 Caller::Caller() : facts(facts_about(trace)), scope(current_scope()) {
   if (facts.employer == nullptr) {
-    watch::in_thread.heeded &= ~watch::lent_scopes;
+    watch::in_thread.enabled &= ~watch::inherited_scopes;
   } else if (const auto waiting = find_thread_waiting_in(facts.employer->worker_awaited_in)) {
     trace.borrow(waiting->frame);
     facts = facts_about(trace);

@@ -22,7 +22,7 @@ Finding describe(uint64_t id, Operation operation, const Ruling& ruling, const S
   if (operation.kind == Kind::sync || operation.kind == Kind::storm) {
     operation.device = driver::current_device().value_or(no_device);
   }
-  const bool has_uuid = operation.device != no_device && !watch::any(watch::start_owed);
+  const bool has_uuid = operation.device != no_device && !watch::any(watch::init_pending);
   return {id,
           operation,
           ruling,
@@ -81,7 +81,7 @@ Verdict check_at(const Stack& stack, const Operation& operation) {
 Verdict check(std::span<const Operation> operations) {
   const Scope scope = current_scope();
   const bool passes = std::all_of(operations.begin(), operations.end(), [&](const auto& operation) {
-    if (operation.kind == Kind::transfer && watch::any(watch::lent_scopes)) return false;
+    if (operation.kind == Kind::transfer && watch::any(watch::inherited_scopes)) return false;
     return screen(settings(), scope, operation) == Verdict::allow;
   });
   return passes ? Verdict::allow : check_at_site(operations);

@@ -17,28 +17,39 @@ struct OpenScope {
 };
 GUARD_THREAD_LOCAL OpenScope* innermost = nullptr;
 
-struct LentScopes {
+struct PublishedScopes {
   std::mutex mutex;
   std::map<PythonObject, Scope> by_thread;
 };
 
-void lend_to_workers() {
+// The directions in which a transfer under `scope` can be a finding.
+unsigned watch_bits_for(const Scope& scope) {
+  unsigned bits = 0;
+  for (const Direction direction : directions) {
+    const Operation largest{
+        .kind = Kind::transfer, .api = {}, .bytes = UINT64_MAX, .direction = direction};
+    if (screen(settings(), scope, largest) != Verdict::allow) bits |= watch::bit_for(direction);
+  }
+  return bits;
+}
+
+void publish_to_workers() {
   const PythonObject thread = this_python_thread();
   if (thread == nullptr) return;
-  auto& lent = per_process<LentScopes>();
-  const std::lock_guard lock(lent.mutex);
-  lent.by_thread.erase(thread);
-  if (innermost != nullptr) lent.by_thread[thread] = innermost->scope;
-  const auto is_watched = [](const auto& entry) { return watched_directions(entry.second) != 0; };
-  watch::set(watch::lent_scopes,
-             std::any_of(lent.by_thread.begin(), lent.by_thread.end(), is_watched));
+  auto& published = per_process<PublishedScopes>();
+  const std::lock_guard lock(published.mutex);
+  published.by_thread.erase(thread);
+  if (innermost != nullptr) published.by_thread[thread] = innermost->scope;
+  const auto is_watched = [](const auto& entry) { return watch_bits_for(entry.second) != 0; };
+  watch::set(watch::inherited_scopes,
+             std::any_of(published.by_thread.begin(), published.by_thread.end(), is_watched));
 }
 
 void update_watch() {
-  lend_to_workers();
-  const unsigned watched = watched_directions(current_scope());
-  watch::in_thread.raised = (watch::in_thread.raised & ~watch::transfers) | watched;
-  watch::in_thread.heeded = (watch::in_thread.heeded & ~watch::transfers) | watched;
+  publish_to_workers();
+  const unsigned watched = watch_bits_for(current_scope());
+  watch::in_thread.set = (watch::in_thread.set & ~watch::transfers) | watched;
+  watch::in_thread.enabled = (watch::in_thread.enabled & ~watch::transfers) | watched;
 }
 
 }  // namespace
@@ -60,20 +71,15 @@ bool pop_scope() {
 }
 
 Scope scope_of(PythonObject thread) {
-  auto& lent = per_process<LentScopes>();
-  const std::lock_guard lock(lent.mutex);
-  const auto found = lent.by_thread.find(thread);
-  return found != lent.by_thread.end() ? found->second : Scope{};
+  auto& published = per_process<PublishedScopes>();
+  const std::lock_guard lock(published.mutex);
+  const auto found = published.by_thread.find(thread);
+  return found != published.by_thread.end() ? found->second : Scope{};
 }
 
-unsigned watched_directions(const Scope& scope) {
-  unsigned bits = 0;
-  for (const Direction direction : directions) {
-    const Operation largest{
-        .kind = Kind::transfer, .api = {}, .bytes = UINT64_MAX, .direction = direction};
-    if (screen(settings(), scope, largest) != Verdict::allow) bits |= watch::bit_for(direction);
-  }
-  return bits;
+void watch_transfers() {
+  watch::smallest_transfer = settings().transfer_min_size;
+  watch::set(watch_bits_for({}), true);
 }
 
 }  // namespace guard

@@ -15,7 +15,7 @@ bool pop_scope();
 // The scope of another Python thread.
 Scope scope_of(PythonObject thread);
 
-// The watch bits of the directions in which a transfer under `scope` can be a finding.
-unsigned watched_directions(const Scope& scope);
+// Sets this folder's watch bits from the settings, when the library loads.
+void watch_transfers();
 
 }  // namespace guard

@@ -5,10 +5,10 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/graphs/plan.hpp"
 #include "shim/host/per_process.hpp"
-#include "shim/memory/pools.hpp"
+#include "shim/memory/stream_ordered.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/startup/context_handles.hpp"
+#include "shim/startup/hooks.hpp"
 #include "shim/transfers/places.hpp"
 
 namespace guard::hooks {
@@ -60,12 +60,12 @@ CUresult with_memory(Call& call, const GraphMemory& memory, int first = 0) {
   const auto peak = memory.peaks.lower_bound(first);
   if (peak == memory.peaks.end() || !watch::any(watch::memory)) return call();
   const int device = peak->first;
-  return note_pool(nullptr, device)
-      ->draw({.api = call.name(),
-              .bytes = peak->second,
-              .make = [&] { return with_memory(call, memory, device + 1); },
-              .graph = memory.id,
-              .reused = [&] { return memory.left_on(device); }});
+  return request_from(*find_or_add_pool(nullptr, device),
+                      {.api = call.name(),
+                       .bytes = peak->second,
+                       .make = [&] { return with_memory(call, memory, device + 1); },
+                       .graph = memory.id,
+                       .reused = [&] { return memory.left_on(device); }});
 }
 
 }  // namespace

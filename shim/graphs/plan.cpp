@@ -1,14 +1,76 @@
 #include "shim/graphs/plan.hpp"
 
 #include <algorithm>
+#include <set>
+#include <unordered_map>
 
-#include "shim/graphs/order.hpp"
+#include "shim/memory/limits.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/real/libraries.hpp"
 #include "shim/transfers/places.hpp"
 
 namespace guard::hooks {
 namespace {
+
+constexpr CUgraphNode* only_count = nullptr;
+
+std::vector<CUgraphNode> nodes_of(CUgraph graph) {
+  size_t count = 0;
+  GUARD_REAL(cuGraphGetNodes, graph, only_count, &count);
+  std::vector<CUgraphNode> nodes(count);
+  if (count > 0 && GUARD_REAL(cuGraphGetNodes, graph, nodes.data(), &count) != CUDA_SUCCESS)
+    return {};
+  return nodes;
+}
+
+struct Edges {
+  std::vector<CUgraphNode> from;
+  std::vector<CUgraphNode> to;
+};
+
+Edges edges_of(CUgraph graph) {
+  // The first form refuses a graph whose edges carry data, and the second is new in CUDA 12.3.
+  const auto ask = [graph](CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data,
+                           size_t* count) {
+    return GUARD_REAL(cuGraphGetEdges_v2, graph, from, to, data, count) == CUDA_SUCCESS ||
+           GUARD_REAL(cuGraphGetEdges, graph, from, to, count) == CUDA_SUCCESS;
+  };
+  size_t count = 0;
+  if (!ask(only_count, only_count, nullptr, &count) || count == 0) return {};
+  Edges edges{std::vector<CUgraphNode>(count), std::vector<CUgraphNode>(count)};
+  std::vector<CUgraphEdgeData> data(count);
+  return ask(edges.from.data(), edges.to.data(), data.data(), &count) ? edges : Edges{};
+}
+
+// Each node comes after those that it depends on, and otherwise where it was added.
+std::vector<CUgraphNode> nodes_in_order(CUgraph graph) {
+  struct Links {
+    size_t place = 0;
+    size_t waits_for = 0;
+    std::vector<CUgraphNode> next;
+  };
+  const std::vector<CUgraphNode> nodes = nodes_of(graph);
+  const Edges edges = edges_of(graph);
+  std::unordered_map<CUgraphNode, Links> links;
+  for (size_t at = 0; at < edges.from.size(); ++at) {
+    links[edges.from[at]].next.push_back(edges.to[at]);
+    ++links[edges.to[at]].waits_for;
+  }
+
+  std::set<size_t> ready;
+  for (size_t place = 0; place < nodes.size(); ++place) {
+    links[nodes[place]].place = place;
+    if (links[nodes[place]].waits_for == 0) ready.insert(place);
+  }
+  std::vector<CUgraphNode> ordered;
+  while (!ready.empty()) {
+    ordered.push_back(nodes[ready.extract(ready.begin()).value()]);
+    for (CUgraphNode next : links[ordered.back()].next) {
+      if (--links[next].waits_for == 0) ready.insert(links[next].place);
+    }
+  }
+  return ordered;
+}
 
 // Where branches overlap at run time the true peak is higher, and is charged after the launch.
 class Planner {
@@ -43,7 +105,7 @@ class Planner {
     const auto device = limited_device(request.poolProps.location, request.poolProps.allocType);
     if (!device) return;
     plan.memory.leftovers[request.dptr] = {*device, request.bytesize};
-    held_[*device] = sum(held_[*device], request.bytesize);
+    held_[*device] = saturating_add(held_[*device], request.bytesize);
     plan.memory.peaks[*device] = std::max(plan.memory.peaks[*device], held_[*device]);
   }
 
@@ -62,8 +124,8 @@ class Planner {
 uint64_t GraphMemory::left_on(int device) const {
   uint64_t bytes = 0;
   for (const auto& [address, leftover] : leftovers) {
-    if (leftover.first == device && driver::whereabouts_of(address).device) {
-      bytes = sum(bytes, leftover.second);
+    if (leftover.first == device && driver::pointer_info(address).device) {
+      bytes = saturating_add(bytes, leftover.second);
     }
   }
   return bytes;

@@ -12,6 +12,8 @@
 
 #include "shim/host/fork_gate.hpp"
 
+#define GUARD_EXPORT extern "C" [[gnu::visibility("default")]]
+
 namespace guard {
 
 // Goes up whenever a module is unloaded, so that whatever is remembered by address can be dropped.
@@ -31,6 +33,14 @@ class Module {
 
   // The default version of a function that this module itself defines, or null.
   [[nodiscard]] void* find(std::string_view name) const;
+
+  // Calls a function that this module defines. Empty if it has none of that name.
+  template <typename Result, typename... Arguments>
+  std::optional<Result> call(std::string_view name, Arguments... arguments) const {
+    const auto function = reinterpret_cast<Result (*)(Arguments...)>(find(name));
+    return function != nullptr ? std::optional(function(arguments...)) : std::nullopt;
+  }
+
   [[nodiscard]] std::vector<std::string_view> imports() const;
   [[nodiscard]] std::vector<std::string_view> needed() const;
 

@@ -1,4 +1,3 @@
-#include "shim/interpose/deep_binding.hpp"
 
 #include <dlfcn.h>
 
@@ -7,12 +6,10 @@
 
 #include "policies/words.hpp"
 #include "shim/host/undisturbed.hpp"
-#include "shim/interpose/hand_out.hpp"
-#include "shim/interpose/trampolines.hpp"
-#include "shim/interpose/wrappers.hpp"
+#include "shim/interpose/routes.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/report/text.hpp"
-#include "shim/startup/driver_start.hpp"
+#include "shim/startup/init.hpp"
 
 namespace guard {
 namespace {
@@ -39,15 +36,15 @@ std::vector<Module> search_list(void* handle) {
 }
 
 // Null unless the name is one of ours, and would have led to glibc's or NVIDIA's function.
-void* replacement_for(std::string_view name, const std::vector<Module>& modules) {
+void* replacement_for_import(std::string_view name, const std::vector<Module>& modules) {
   const bool is_loaders = listed("dlsym dlopen dlmopen dlclose", name);
-  if (!is_loaders && !function_named(name) && !sounds_guarded(name)) return nullptr;
+  if (!is_loaders && !function_named(name) && !looks_like_guarded_name(name)) return nullptr;
   for (const Module& module : modules) {
     void* address = module.find(name);
     if (address == nullptr) continue;
     if (!listed(provided_by, module.soname())) return nullptr;
     const auto self = module_at(&unload_epoch);
-    return is_loaders && self ? self->find(name) : hand_out(name, address);
+    return is_loaders && self ? self->find(name) : replacement_for(name, address);
   }
   return nullptr;
 }
@@ -68,28 +65,24 @@ void* replacement_for(std::string_view name, const std::vector<Module>& modules)
 
 }  // namespace
 
-DeepBinding::DeepBinding() {
-  find_module(
-      [this](const Module& module) { return loaded_before_.push_back(module.base()), false; });
-}
-
-void DeepBinding::guard(void* handle) const {
+void guard_deeply_bound(void* handle, std::span<const uintptr_t> loaded_before) {
   const Undisturbed undisturbed;
   const std::vector<Module> modules = search_list(handle);
   const bool is_watched = has_a_policy() && real::bind(Library::driver);
   bool escaped = false;
   bool is_new = false;
   for (const Module& module : modules) {
-    if (std::count(loaded_before_.begin(), loaded_before_.end(), module.base()) > 0) continue;
+    if (std::count(loaded_before.begin(), loaded_before.end(), module.base()) > 0) continue;
     if (listed(provided_by, module.soname())) continue;
     is_new = true;
     for (const Module::Slot& slot : module.slots()) {
-      if (void* ours = replacement_for(slot.name, modules)) escaped |= !module.fill(slot, ours);
+      if (void* ours = replacement_for_import(slot.name, modules))
+        escaped |= !module.fill(slot, ours);
     }
     escaped = escaped || (is_watched && keeps_real_function(module));
   }
   if (!is_watched || !is_new) return;
-  if (escaped || (!has_started() && driver::device_count())) {
+  if (escaped || (!driver_is_initialised() && driver::device_count())) {
     warn(std::string(modules[0].path()) + " is opened with RTLD_DEEPBIND and reached the driver " +
          "while it loaded, so no policy applies to those calls, nor to functions that it kept");
   }

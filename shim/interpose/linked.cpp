@@ -1,10 +1,7 @@
-#include "shim/interpose/linked.hpp"
+#include "shim/interpose/routes.hpp"
 
 #include "shim/host/undisturbed.hpp"
-#include "shim/interpose/hand_out.hpp"
-#include "shim/interpose/trampolines.hpp"
-#include "shim/lifecycle/first_call.hpp"
-#include "shim/lifecycle/load.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/libraries.hpp"
 
@@ -22,7 +19,7 @@ void look_for_unknown_imports() {
   find_module([&](const Module& module) {
     for (const std::string_view name : module.imports()) {
       if (!looks_like_driver_name(name) || function_named(name)) continue;
-      if (sounds_guarded(name) || needs_trampolines()) unknown.emplace_back(name);
+      if (looks_like_guarded_name(name) || needs_trampolines()) unknown.emplace_back(name);
     }
     return false;
   });
@@ -38,16 +35,16 @@ int result_without(Function function, bool library_is_loaded) {
   return function == Function::of_cuInit ? CUDA_ERROR_NO_DEVICE : CUDA_ERROR_NOT_INITIALIZED;
 }
 
-Onward link(Function function) {
+CallTarget link(Function function) {
   const Undisturbed undisturbed;
   start();
   const bool is_loaded = real::bind(library_of(function));
-  if (library_of(function) == Library::driver) note_call();
+  if (library_of(function) == Library::driver) run_first_call_once();
 
   void* next = next_definition(name_of(function));
   if (next == nullptr) return {nullptr, result_without(function, is_loaded)};
   if (settings().mode != Mode::off) look_for_unknown_imports();
-  void* target = hand_out(name_of(function), next);
+  void* target = replacement_for(name_of(function), next);
   guard_linked[static_cast<size_t>(function)].store(target, std::memory_order_release);
   return {target, CUDA_SUCCESS};
 }
@@ -62,7 +59,7 @@ void forget_linked() {
 
 }  // namespace guard
 
-guard::Onward guard_prepare_call(int number, guard::Registers& registers) {
+guard::CallTarget guard_prepare_call(int number, guard::Registers& registers) {
   if (number < 0) return guard::prepare_trampoline(~number, registers);
   return guard::link(static_cast<guard::Function>(number));
 }

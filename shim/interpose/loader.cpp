@@ -1,5 +1,4 @@
 // dlsym, dlopen, dlmopen and dlclose.
-#include "shim/interpose/loader.hpp"
 
 #include <dlfcn.h>
 
@@ -9,12 +8,8 @@
 #include "shim/host/thread_local.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/interpose/arch/machine.hpp"
-#include "shim/interpose/deep_binding.hpp"
-#include "shim/interpose/hand_out.hpp"
-#include "shim/interpose/linked.hpp"
-#include "shim/interpose/trampolines.hpp"
-#include "shim/interpose/wrappers.hpp"
-#include "shim/lifecycle/load.hpp"
+#include "shim/interpose/routes.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
 #include "shim/real/libraries.hpp"
 #include "shim/report/text.hpp"
 
@@ -66,7 +61,7 @@ Dlopen next_dlopen() {
 }
 
 // An earlier preload's dlsym may go straight to glibc's. This wipes dlerror(), as dlopen will.
-void warn_if_lookups_pass_us_by() {
+void warn_if_dlsym_bypasses_us() {
   const auto first = find_module([](const Module& module) { return module.find("dlsym"); });
   if (!first || first->contains(&unload_epoch)) return;
   const Undisturbed undisturbed;
@@ -79,10 +74,18 @@ void warn_if_lookups_pass_us_by() {
 }
 
 void* open_deeply(const char* path, int flags) {
-  const DeepBinding binding;
+  std::vector<uintptr_t> loaded;
+  find_module([&](const Module& module) { return loaded.push_back(module.base()), false; });
   void* handle = call_as(__builtin_return_address(0), next_dlopen(), path, flags);
-  if (handle != nullptr) binding.guard(handle);
+  if (handle != nullptr) guard_deeply_bound(handle, loaded);
   return handle;
+}
+
+// On WSL2 the library that the program loads is a thin loader, which finds the real functions by
+// dlsym. Its calls have been through our hooks already.
+bool is_internal_lookup(const void* caller, std::string_view name) {
+  const auto library = real::loaded(name.starts_with("nvml") ? Library::nvml : Library::driver);
+  return library && library->contains(caller);
 }
 
 void* find_hooked(void* handle, const char* name) {
@@ -90,9 +93,10 @@ void* find_hooked(void* handle, const char* name) {
   void* address = look_up_for(__builtin_return_address(0), handle, name);
   if (address == nullptr) return nullptr;
   const Undisturbed undisturbed;
+  if (is_internal_lookup(__builtin_return_address(0), name)) return address;
   start();
   prepare_for_stacks();  // a lookup that succeeds leaves no dlerror() to spoil
-  return hand_out(name, address);
+  return replacement_for(name, address);
 }
 
 }  // namespace
@@ -116,7 +120,7 @@ GUARD_BARE guard::Dlsym guard_choose_dlsym(void* /*handle*/, const char* name) {
 guard::Dlopen guard_choose_dlopen(const char* path, int flags) {
   using namespace guard;
   const bool is_driver = path != nullptr && base_name(path).starts_with("libcuda.so");
-  if (is_driver && is_active() && has_a_policy()) warn_if_lookups_pass_us_by();
+  if (is_driver && is_active() && has_a_policy()) warn_if_dlsym_bypasses_us();
   const bool binds_deeply = path != nullptr && (flags & RTLD_DEEPBIND) != 0;
   return binds_deeply && is_active() ? open_deeply : next_dlopen();
 }

@@ -7,10 +7,10 @@
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/interpose/arch/machine.hpp"
-#include "shim/interpose/loader.hpp"
-#include "shim/lifecycle/load.hpp"
+#include "shim/interpose/routes.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
 #include "shim/process/configuration.hpp"
-#include "shim/startup/runtime.hpp"
+#include "shim/startup/hooks.hpp"
 
 namespace guard {
 namespace {
@@ -106,12 +106,13 @@ class Targets {
 constinit Targets counters;
 
 template <auto answer, typename Argument>
-[[gnu::noinline]] int look_closer(Argument argument, int major, const void* caller,
-                                  Targets& targets, const char* name) {
+[[gnu::noinline]] int slow_path(Argument argument, int major, const void* caller, Targets& targets,
+                                const char* name) {
   const auto real = targets.find<Argument>(name, major, caller);
   if (real == nullptr) return symbol_not_found;
-  if (settings().defers()) {
+  if (settings().defers() && watch::any(watch::always)) {
     const Undisturbed undisturbed;
+    run_first_call_once();
     if (answer({major, counters.find<int*>("cudaGetDeviceCount", major, caller)}, argument))
       return 0;
   }
@@ -123,7 +124,7 @@ template <auto answer, typename Argument>
 int call(Targets& targets, const char* name, int major, const void* caller, Argument argument) {
   if (void* real = targets.shortcut(caller))
     return reinterpret_cast<int (*)(Argument)>(real)(argument);
-  return look_closer<answer>(argument, major, caller, targets, name);
+  return slow_path<answer>(argument, major, caller, targets, name);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The first look at a call. `passes` is all that an allowed launch or copy runs: if it is true, the
+// The first look at a call. `allows` is all that an allowed launch or copy runs: if it is true, the
 // call goes straight to the driver and its hook never sees it.
 #pragma once
 
@@ -10,15 +10,15 @@
 namespace guard::screens {
 
 template <typename Screen>
-bool passes(auto... arguments) {
+bool allows(auto... arguments) {
   constexpr unsigned before_any_hook =
-      (Screen::is_cuda ? watch::first_call | watch::driver_unready | watch::unsettled : 0U) |
+      (Screen::is_cuda ? watch::first_call | watch::driver_unready | watch::context_pending : 0U) |
       (Screen::work != Work::none ? watch::work : 0U);
   const unsigned now = watch::now();
   if ((now & (before_any_hook | Screen::bits)) == 0) [[likely]] {
     return true;
   }
-  return (now & before_any_hook) == 0 && Screen::passes_anyway(now, arguments...);
+  return (now & before_any_hook) == 0 && Screen::allows_anyway(now, arguments...);
 }
 
 // A call that needs its hook only while one of `watched` is set.
@@ -27,7 +27,8 @@ struct When {
   static constexpr unsigned bits = watched;
   static constexpr Work work = kind;
   static constexpr bool is_cuda = true;
-  static bool passes_anyway(auto... /*arguments*/) { return false; }
+  static constexpr bool needs_context = false;  // to exist before its hook runs
+  static bool allows_anyway(auto... /*arguments*/) { return false; }
 };
 using Rare = When<watch::always>;
 using Plain = When<0>;
@@ -35,6 +36,9 @@ using Handles = When<watch::deferring>;
 using Memory = When<watch::memory>;
 using Free = When<watch::memory | watch::waits>;
 using Allocation = When<watch::memory, Work::allocation>;
+struct AsyncAllocation : Allocation {
+  static constexpr bool needs_context = true;
+};
 using Fill = When<0, Work::fill>;
 
 // A monitor that uses only NVML gets no log, and is not stopped by a bad setting.
@@ -43,7 +47,7 @@ struct Nvml : When<watch::always> {
 };
 
 struct Launch : When<watch::counting | watch::budgets | watch::storms, Work::launch> {
-  static bool passes_anyway(unsigned now, auto... /*arguments*/) {
+  static bool allows_anyway(unsigned now, auto... /*arguments*/) {
     const bool samples = (now & watch::storms) != 0;
     if ((now & watch::budgets) != 0 || (samples && watch::until_sample <= 1)) return false;
     if ((now & watch::counting) != 0 && !try_count(Counter::launches)) return false;
@@ -54,7 +58,7 @@ struct Launch : When<watch::counting | watch::budgets | watch::storms, Work::lau
 
 template <unsigned watched>
 struct Waiting : When<watch::counting | watched> {
-  static bool passes_anyway(unsigned now, auto... /*arguments*/) {
+  static bool allows_anyway(unsigned now, auto... /*arguments*/) {
     return (now & watched) == 0 && try_count(Counter::syncs);
   }
 };
@@ -63,19 +67,19 @@ using WaitForContext = Waiting<watch::waits | watch::pools | watch::deferring>;
 using Graphs = When<watch::graphs>;
 
 struct GraphLaunch : When<watch::counting | watch::memory | watch::transfers, Work::launch> {
-  static bool passes_anyway(unsigned now, auto... /*arguments*/) {
+  static bool allows_anyway(unsigned now, auto... /*arguments*/) {
     return (now & (watch::graphs | watch::budgets)) == 0 &&
            ((now & watch::counting) == 0 || try_count(Counter::launches));
   }
 };
 
 // What makes a copy worth a closer look, whatever its direction.
-inline constexpr unsigned any_copy = watch::lent_scopes | watch::waits | watch::storms;
+inline constexpr unsigned any_copy = watch::inherited_scopes | watch::waits | watch::storms;
 
 // A copy whose name gives its direction, and whose argument at `size_at` is its size.
 template <unsigned direction, size_t size_at>
 struct Directed : When<direction | any_copy | watch::counting, Work::copy> {
-  static bool passes_anyway(unsigned now, auto... arguments) {
+  static bool allows_anyway(unsigned now, auto... arguments) {
     const uint64_t bytes = std::get<size_at>(std::tuple(arguments...));
     const bool is_small = bytes < watch::smallest_transfer.load(std::memory_order_relaxed);
     if ((now & any_copy) != 0 || ((now & direction) != 0 && !is_small)) return false;

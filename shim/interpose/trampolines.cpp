@@ -1,13 +1,13 @@
-#include "shim/interpose/trampolines.hpp"
+#include "shim/interpose/routes.hpp"
 
 #include <string>
 
 #include "shim/host/undisturbed.hpp"
-#include "shim/lifecycle/first_call.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/text.hpp"
 #include "shim/startup/deferral.hpp"
-#include "shim/startup/driver_start.hpp"
+#include "shim/startup/init.hpp"
 
 namespace guard {
 namespace {
@@ -16,7 +16,7 @@ struct Trampoline {
   std::string name;
   void* target;
   unsigned contexts;
-  std::atomic<bool> owes_warning;
+  std::atomic<bool> must_warn;
 };
 
 constinit std::array<std::atomic<Trampoline*>, GUARD_TRAMPOLINE_COUNT> trampolines{};
@@ -31,7 +31,7 @@ bool has_a_policy() {
 
 bool needs_trampolines() {
   return !configuration().reading.errors.empty() || (watch::in_process & watch::deferring) != 0 ||
-         defers_start();
+         defers_init();
 }
 
 void* trampoline_for(std::string_view name, void* target, Guarded guarded) {
@@ -53,17 +53,20 @@ void* trampoline_for(std::string_view name, void* target, Guarded guarded) {
   return nullptr;
 }
 
-Onward prepare_trampoline(size_t index, Registers& registers) {
+CallTarget prepare_trampoline(size_t index, Registers& registers) {
   Trampoline& trampoline = *trampolines[index].load(std::memory_order_acquire);
-  if (watch::any(watch::first_call) || (trampoline.owes_warning && has_a_policy())) {
+  if (watch::any(watch::first_call) || (trampoline.must_warn && has_a_policy())) {
     const Undisturbed undisturbed;
-    note_call();
-    if (has_a_policy() && trampoline.owes_warning.exchange(false))
-      warn_of_unguarded(trampoline.name);
+    run_first_call_once();
+    if (has_a_policy() && trampoline.must_warn.exchange(false)) warn_of_unguarded(trampoline.name);
   }
-  if (const CUresult failure = make_driver_ready(trampoline.name)) return {nullptr, failure};
-  if (!watch::any(watch::deferring)) return {trampoline.target, CUDA_SUCCESS};
-  const CUresult result = provide_contexts(trampoline.name, trampoline.contexts, registers);
+  if (watch::any(watch::forked)) check_use_after_fork(trampoline.name);
+  const bool is_pending = watch::any(watch::driver_unready | watch::context_pending);
+  if (!is_pending && trampoline.contexts == 0) return {trampoline.target, CUDA_SUCCESS};
+  Needs needs = needs_of(trampoline.name);
+  needs.arguments = registers;
+  needs.context_arguments = trampoline.contexts;
+  const CUresult result = run_deferred(needs);
   return {result == CUDA_SUCCESS ? trampoline.target : nullptr, result};
 }
 

@@ -1,27 +1,22 @@
-#include "shim/interpose/wrappers.hpp"
-
+#include <algorithm>
+#include <cerrno>
 #include <tuple>
 
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/launches.hpp"
 #include "shim/activity/recording.hpp"
 #include "shim/graphs/graphs.hpp"
-#include "shim/interpose/proc_address.hpp"
+#include "shim/host/clock.hpp"
+#include "shim/interpose/routes.hpp"
 #include "shim/interpose/screens.hpp"
-#include "shim/lifecycle/first_call.hpp"
-#include "shim/memory/allocation_hooks.hpp"
-#include "shim/memory/arrays.hpp"
-#include "shim/memory/nvml.hpp"
-#include "shim/memory/pool_hooks.hpp"
-#include "shim/memory/size_hooks.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
+#include "shim/memory/allocations.hpp"
+#include "shim/memory/sizes.hpp"
+#include "shim/memory/stream_ordered.hpp"
 #include "shim/memory/virtual_memory.hpp"
 #include "shim/real/libraries.hpp"
-#include "shim/startup/context_handles.hpp"
-#include "shim/startup/context_stack.hpp"
-#include "shim/startup/contexts.hpp"
-#include "shim/startup/driver_start.hpp"
+#include "shim/startup/hooks.hpp"
 #include "shim/startup/init.hpp"
-#include "shim/startup/primary_contexts.hpp"
 #include "shim/transfers/copies.hpp"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"
@@ -34,6 +29,84 @@ constinit std::array<std::atomic<void*>, function_count> foreign_targets{};
 std::atomic<void*>& foreign_target(Function function) {
   return foreign_targets[static_cast<size_t>(function)];
 }
+
+// The hook for calls that only the wrapper has work for.
+CUresult forward(Call& call) { return call(); }
+
+// In the form that the driver's ABI passes it in a register.
+template <typename To, typename From>
+To convert(From value) {
+  if constexpr (std::is_pointer_v<To> || std::is_pointer_v<From>) {
+    return reinterpret_cast<To>(value);
+  } else {
+    return static_cast<To>(value);
+  }
+}
+
+[[gnu::noinline]] CUresult provide_contexts(Function function, std::span<uint64_t> arguments) {
+  const unsigned contexts = context_parameters(function);
+  const std::string_view api = name_of(function);
+  const bool needs_push = watch::any(watch::context_pending) && needs_current_context(api);
+  if (!needs_push && contexts == 0) return CUDA_SUCCESS;
+  return run_deferred({.api = api,
+                       .current_context = needs_push,
+                       .arguments = arguments,
+                       .context_arguments = contexts});
+}
+
+// A hook may refuse its call or answer it, so contexts wait for the real call unless it needs one.
+[[gnu::noinline]] CUresult prepare_for_hook(std::string_view api, bool hook_needs_context) {
+  run_first_call_once();
+  if (watch::any(watch::forked)) check_use_after_fork(api);
+  Needs needs = needs_of(api);
+  needs.current_context &= hook_needs_context;
+  return run_deferred(needs);
+}
+
+template <typename Result, typename... Arguments>
+class TypedCall final : public Call {
+ public:
+  using Pointer = Result (*)(Arguments...);
+
+  TypedCall(Function function, const void* caller, void* target, Arguments... arguments)
+      : Call(function, caller), target_(target), arguments_{convert<uint64_t>(arguments)...} {
+    (note_stream(arguments), ...);
+  }
+
+  // The program sees errno as the real function left it, whatever the hook did.
+  ~TypedCall() { errno_ = saved_errno_; }
+
+  CUresult operator()() override {
+    if (watch::any(watch::deferring)) {
+      if (const CUresult failure = provide_contexts(function_, arguments_)) return failure;
+    }
+    const int64_t began_ns = wait_ != Wait::none ? monotonic_ns() : 0;
+    errno_ = saved_errno_;
+    const auto result = static_cast<CUresult>(invoke(std::index_sequence_for<Arguments...>()));
+    saved_errno_ = errno_;
+    if (wait_ != Wait::none && result == CUDA_SUCCESS) note_wait(name(), wait_, began_ns);
+    return result;
+  }
+
+  void substitute(const void* original, const void* changed) override {
+    std::ranges::replace(arguments_, convert<uint64_t>(original), convert<uint64_t>(changed));
+  }
+
+ private:
+  template <size_t... at>
+  Result invoke(std::index_sequence<at...> /*positions*/) {
+    const watch::Pause pause;
+    return reinterpret_cast<Pointer>(target_)(convert<Arguments>(arguments_[at])...);
+  }
+
+  void note_stream(auto /*other*/) {}
+  void note_stream(CUstream stream) { stream_ = stream; }
+
+  int& errno_ = errno;
+  int saved_errno_ = errno_;
+  void* target_;
+  std::array<uint64_t, sizeof...(Arguments)> arguments_;
+};
 
 template <typename Result, typename... Wanted, typename... Arguments>
 Result run_hook(Result (*hook)(Call&, Wanted...), Call& call, Arguments... arguments) {
@@ -50,23 +123,26 @@ template <Function function, typename Screen, auto hook, typename Result, typena
 struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
   using Pointer = Result (*)(Arguments...);
 
-  // Both ways out are jumps, as the signatures are the same.
+  // The signatures are the same, so both calls compile to jumps and this needs no stack frame.
   [[gnu::flatten]] static Result direct(Arguments... arguments) {
-    if (screens::passes<Screen>(arguments...)) [[likely]] {
+    if (screens::allows<Screen>(arguments...)) [[likely]] {
       return reinterpret_cast<Pointer>(real::address_of(function))(arguments...);
     }
-    return look_closer<Route::direct>(arguments...);
+    return slow_path<Route::direct>(arguments...);
   }
 
   template <Route route>
-  [[gnu::noinline]] static Result look_closer(Arguments... arguments) {
+  [[gnu::noinline]] static Result slow_path(Arguments... arguments) {
     void* target =
         route == Route::direct ? real::address_of(function) : foreign_target(function).load();
-    Call call(function, route, __builtin_return_address(0), reinterpret_cast<Pointer>(target),
-              arguments...);
-    if (Screen::is_cuda && watch::any(watch::first_call | watch::driver_unready)) [[unlikely]] {
-      note_call();
-      if (const CUresult failure = make_driver_ready(call.name())) return Result(failure);
+    TypedCall<Result, Arguments...> call(function, __builtin_return_address(0), target,
+                                         arguments...);
+    constexpr unsigned unready = watch::first_call | watch::driver_unready |
+                                 (Screen::needs_context ? watch::context_pending : 0U);
+    if (Screen::is_cuda && watch::any(unready)) [[unlikely]] {
+      if (const CUresult failure = prepare_for_hook(call.name(), Screen::needs_context)) {
+        return static_cast<Result>(failure);
+      }
     }
     const Result result =
         watch::any(Screen::bits) ? run_hook(hook, call, arguments...) : static_cast<Result>(call());
@@ -74,12 +150,13 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
       return result;
     }
     if (Screen::work == Work::allocation) spend(Measure::allocations, call.name());
-    if (watch::any(watch::work)) note_work(Screen::work);
+    if (Screen::work != Work::allocation) hooks::note_use_of_memory();
+    if (watch::any(watch::recording)) note_work(Screen::work);
     return result;
   }
 
   static void* by(Route route) {
-    return reinterpret_cast<void*>(route == Route::direct ? direct : look_closer<Route::foreign>);
+    return reinterpret_cast<void*>(route == Route::direct ? direct : slow_path<Route::foreign>);
   }
 };
 
@@ -96,7 +173,7 @@ void* wrapper_for(Function function, Route route) {
   }
 }
 
-bool lead_to(Function function, void* target) {
+bool set_foreign_target(Function function, void* target) {
   void* earlier = nullptr;
   return foreign_target(function).compare_exchange_strong(earlier, target) || earlier == target;
 }

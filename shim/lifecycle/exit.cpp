@@ -1,18 +1,15 @@
-#include "shim/lifecycle/exit.hpp"
-
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
-#include "shim/host/at_load.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
-#include "shim/interpose/arch/machine.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/report/reporter.hpp"
-#include "shim/startup/driver_start.hpp"
+#include "shim/startup/init.hpp"
 
 namespace guard {
 namespace {
@@ -20,7 +17,7 @@ namespace {
 using Exit = void (*)(int);
 
 // Found at the start: a search takes a lock, and _exit is called where none may be taken.
-[[gnu::section(".data")]] std::atomic<Exit> next_exit{nullptr};
+std::atomic<Exit> next_exit{nullptr};
 
 // Returns the status to end with. A child of vfork shares its parent's reporter.
 int finish(int status) {
@@ -34,7 +31,7 @@ int finish(int status) {
 }
 
 // glibc lets a handler call exit again, and still runs the other handlers and flushes the streams.
-GUARD_AT_LOAD void after_other_handlers(int status, void* /*argument*/) {
+void after_other_handlers(int status, void* /*argument*/) {
   if (open_reporter.load() == nullptr) return;
   check_visibility("exit");
   if (const int changed = finish(status); changed != status) std::exit(changed);
@@ -48,7 +45,7 @@ GUARD_AT_LOAD void after_other_handlers(int status, void* /*argument*/) {
 
 }  // namespace
 
-GUARD_AT_LOAD void watch_for_exit() {
+void watch_for_exit() {
   next_exit = reinterpret_cast<Exit>(next_definition("_exit"));
   on_exit(after_other_handlers, nullptr);
 }

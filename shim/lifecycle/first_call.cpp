@@ -1,4 +1,4 @@
-#include "shim/lifecycle/first_call.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
 
 #include <cstdio>
 #include <mutex>
@@ -17,12 +17,6 @@
 
 namespace guard {
 namespace {
-
-constexpr size_t most_errors_shown = 10;
-constexpr int bad_setting_status = 2;
-
-// A forked child keeps its parent's.
-std::atomic<const Suppressions*> loaded_suppressions{nullptr};
 
 void warn_of_settings() {
   for (const std::string& warning : configuration().reading.warnings) warn(warning);
@@ -53,19 +47,6 @@ void say_what_is_in_force() {
 
 }  // namespace
 
-void complain_of(std::vector<std::string> errors) {
-  if (errors.empty()) return;
-  errors.resize(std::min(errors.size(), most_errors_shown));
-  if (!settings().enforcing()) {
-    for (const std::string& error : errors) warn(error + ". It is ignored.");
-    return;
-  }
-  std::fflush(stdout);
-  for (const std::string& error : errors) say("error: " + error);
-  // Exit handlers may call CUDA, or wait for a lock that this thread's caller holds.
-  _exit(bad_setting_status);
-}
-
 void make_first_call() {
   struct FirstCall {
     std::mutex mutex;
@@ -78,16 +59,14 @@ void make_first_call() {
     warn_of_settings();
     std::vector<std::string> errors = configuration().reading.errors;
     loaded_suppressions = new Suppressions(read_suppressions(settings().suppressions, errors));
-    complain_of(errors);
+    reject_settings(errors);
     if (settings().verbose) say_what_is_in_force();
   }
-  if (const auto problem = join_group()) complain_of({*problem});
+  if (const auto problem = join_group()) reject_settings({*problem});
   readable_interpreter();  // so that the first stack is already told apart by its Python frames
   per_process<Reporter>().open();
   if (const auto& allowance = settings().budget) open_process_budget(*allowance);
   watch::set(watch::first_call, false);
 }
-
-const Suppressions& suppressions() { return *loaded_suppressions.load(std::memory_order_acquire); }
 
 }  // namespace guard

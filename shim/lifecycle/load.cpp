@@ -1,40 +1,25 @@
-#include "shim/lifecycle/load.hpp"
-
 #include <pthread.h>
 
-#include <algorithm>
-
+#include "shim/activity/launches.hpp"
 #include "shim/check/scopes.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
-#include "shim/interpose/arch/machine.hpp"
-#include "shim/lifecycle/arrival.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
+#include "shim/memory/limits.hpp"
 #include "shim/process/accounts.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/libraries.hpp"
+#include "shim/report/output.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/stack/unwinder.hpp"
-#include "shim/startup/driver_start.hpp"
-#include "shim/startup/placeholders.hpp"
+#include "shim/startup/init.hpp"
 
 namespace guard {
 namespace {
-
-unsigned watched_by(const Settings& settings) {
-  if (settings.mode == Mode::off) return 0;
-  unsigned bits = watch::always | watch::first_call | watched_directions({});
-  if (!settings.log.empty()) bits |= watch::counting | watch::memory;
-  if (settings.memory_limit || preallocation_threshold(settings)) bits |= watch::memory;
-  if (settings.sync != Alarm::allow) bits |= watch::waits;
-  if (settings.storm != Alarm::allow) bits |= watch::storms | watch::memory;
-  if (settings.budget) bits |= watch::counting | watch::memory | watch::waits;
-  if (settings.enforcing() && settings.context == Level::defer) bits |= watch::deferring;
-  return bits;
-}
 
 void start_in_child() {
   open_fork_gate_in_child();
@@ -42,13 +27,12 @@ void start_in_child() {
   open_reporter = nullptr;
   reset_counters_in_child();
   for (Account& account : accounts) account.reset_in_child();
-  gaps::clear();
   note_fork();
   if (settings().mode != Mode::off) watch::set(watch::first_call, true);
 }
 
-// Opened with dlopen, it stands behind glibc and intercepts nothing. Of two copies, the first
-// guards.
+// False if the library was opened with dlopen, which puts it after glibc where it intercepts
+// nothing, or if another copy was loaded first.
 bool is_in_charge() {
   const auto first = find_module([](const Module& module) { return module.find("guard_active"); });
   return next_definition("setenv") != nullptr && (!first || first->contains(&unload_epoch));
@@ -56,17 +40,18 @@ bool is_in_charge() {
 
 void load() {
   const Undisturbed undisturbed;
+  note_standard_error();
+  watch_for_exit();
   auto* loaded = new Configuration;
-  loaded->environment = variables_starting_with("GUARD_", arrival().environment);
+  loaded->environment = variables_starting_with("GUARD_");
   loaded->reading = read_settings(loaded->environment);
   Settings& settings = loaded->reading.settings;
   if (!is_in_charge()) settings.mode = Mode::off;
   if (!settings.log.empty() || !settings.suppressions.empty()) loaded->folder = working_folder();
 
-  loaded->violations_file =
-      variables_starting_with("CUDAGUARD_", arrival().environment)["CUDAGUARD_VIOLATIONS"];
+  loaded->violations_file = find_variable("CUDAGUARD_VIOLATIONS").value_or("");
 
-  if (settings.mode != Mode::off && arrival().is_urgent) {
+  if (settings.mode != Mode::off) {
     loaded->hinting = choose_hints(settings, variables_starting_with(hint_mark), find_variable);
   }
   for (const auto& [name, value] : loaded->hinting.changes) {
@@ -74,15 +59,19 @@ void load() {
   }
 
   loaded_configuration.store(loaded, std::memory_order_release);
-  watch::smallest_transfer = settings.transfer_min_size;
-  watch::in_process = watched_by(settings);
+  if (settings.mode != Mode::off) {
+    watch_transfers();
+    watch_activity();
+    watch_memory();
+    watch_startup();
+    watch::set(watch::always | watch::first_call, true);
+  }
   pthread_atfork(close_fork_gate, open_fork_gate, start_in_child);
 }
 
 [[gnu::constructor]] void on_load() {
-  if (!arrival().is_urgent) return;
   start();
-  // A linked program makes no lookup at which to do this.
+  // A program that is linked to the driver never calls dlsym, where this is otherwise done.
   if (!settings().given.empty() && real::loaded(Library::driver)) prepare_for_stacks();
 }
 

@@ -1,43 +1,24 @@
 // Allocations that a context owns: each is charged until it is freed or its context ends.
 #pragma once
 
+#include "policies/sizes.hpp"
 #include "shim/check/call.hpp"
 #include "shim/memory/contexts.hpp"
 #include "shim/memory/ledger.hpp"
 #include "shim/memory/pools.hpp"
 #include "shim/memory/reservation.hpp"
+#include "shim/memory/virtual_memory.hpp"
+#include "shim/real/arrays.hpp"
 #include "shim/real/driver.hpp"
 
-namespace guard {
-
-// The current context, as the owner of what is about to be allocated.
-struct Home {
-  int device;
-  Owner owner;
-};
-
-struct KnownHome {
-  CUcontext context = nullptr;
-  unsigned epoch = 0;
-  Home home{};
-};
-GUARD_THREAD_LOCAL inline KnownHome last_home;
-std::optional<Home> find_home(CUcontext context);
-
-// Empty if the thread has no usable context, which the driver will say better than we can.
-inline std::optional<Home> current_home() {
-  CUcontext context = driver::current_context();
-  const bool is_known = context == last_home.context && !watch::any(watch::unsettled) &&
-                        owners_epoch.load(std::memory_order_acquire) == last_home.epoch;
-  return is_known ? last_home.home : find_home(context);
-}
+namespace guard::hooks {
 
 inline void add_charge(const Charge& charge) {
   if (const auto stale = per_process<Ledger>().add(charge)) refund(stale->device, stale->bytes);
 }
 
-inline void record_allocation(uint64_t address, Home home, Reservation& reservation) {
-  if (address != 0) add_charge({address, reservation.keep(), home.owner, home.device});
+inline void record_allocation(uint64_t address, ContextInfo context, Reservation& reservation) {
+  if (address != 0) add_charge({address, reservation.keep(), context.generation, context.device});
 }
 
 // Makes a call that frees what is at `address`.
@@ -51,7 +32,86 @@ inline CUresult release_allocation(Call& call, uint64_t address) {
   return result;
 }
 
-// Refunds all that a context owned.
-void refund_all_of(Owner owner);
+template <typename Address>
+[[gnu::flatten]] CUresult allocate(Call& call, Address* address, size_t bytes) {
+  const auto context = address != nullptr ? current_context_info() : std::nullopt;
+  if (!context) return call();
+  Reservation reservation(call.name(), context->device);
+  if (!reservation.reserve(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
-}  // namespace guard
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS) record_allocation(*address, *context, reservation);
+  return result;
+}
+
+template <typename Address, typename Size>
+CUresult allocate_pitched(Call& call, Address* address, Size* pitch, size_t width, size_t height) {
+  constexpr uint64_t usual_alignment = 512;
+  const auto context =
+      address != nullptr && pitch != nullptr ? current_context_info() : std::nullopt;
+  if (!context) return call();
+  Reservation reservation(call.name(), context->device);
+  if (!reservation.reserve(saturating_multiply(round_up(width, usual_alignment), height))) {
+    return CUDA_ERROR_OUT_OF_MEMORY;
+  }
+
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS) return result;
+  reservation.resize(saturating_multiply(*pitch, height));
+  record_allocation(*address, *context, reservation);
+  return result;
+}
+
+[[gnu::flatten]] inline CUresult free_memory(Call& call, CUdeviceptr address) {
+  if (address != 0) call.will_wait(Wait::hidden);
+  return release_allocation(call, address);
+}
+
+inline CUresult free_async(Call& call, CUdeviceptr address) {
+  return release_allocation(call, address);
+}
+
+// Arrays and mipmaps are charged at an estimate of their size. Their handles share the ledger with
+// addresses, none of which has this bit.
+inline uint64_t ledger_key(const void* handle) {
+  return reinterpret_cast<uintptr_t>(handle) | uint64_t{1} << 63;
+}
+
+template <typename Handle>
+CUresult create_levels(Call& call, Handle* handle, const CUDA_ARRAY3D_DESCRIPTOR& shape,
+                       unsigned levels) {
+  const auto context = handle != nullptr ? current_context_info() : std::nullopt;
+  if (!context) return call();
+  Reservation reservation(call.name(), context->device);
+  if (!reservation.reserve(size_of_array(shape, levels))) return CUDA_ERROR_OUT_OF_MEMORY;
+
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS) record_allocation(ledger_key(*handle), *context, reservation);
+  return result;
+}
+
+template <typename Descriptor>
+CUresult create_array(Call& call, CUarray* array, const Descriptor* given) {
+  if (given == nullptr) return call();
+  CUDA_ARRAY3D_DESCRIPTOR shape{given->Width,  given->Height,      0,
+                                given->Format, given->NumChannels, 0};
+  if constexpr (requires { given->Depth; }) {
+    shape.Depth = given->Depth;
+    shape.Flags = given->Flags;
+  }
+  return create_levels(call, array, shape, 1);
+}
+
+inline CUresult create_mipmap(Call& call, CUmipmappedArray* mipmap,
+                              const CUDA_ARRAY3D_DESCRIPTOR* shape, unsigned levels) {
+  return shape != nullptr ? create_levels(call, mipmap, *shape, levels) : call();
+}
+
+inline CUresult destroy_array(Call& call, const void* handle) {
+  call.will_wait(Wait::hidden);
+  const CUresult result = release_allocation(call, ledger_key(handle));
+  if (result == CUDA_SUCCESS) unmap_from_array(handle);
+  return result;
+}
+
+}  // namespace guard::hooks

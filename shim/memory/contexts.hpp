@@ -1,29 +1,31 @@
-// Which life of which context owns an allocation.
+// Which context an allocation belongs to, so that destroying the context refunds it.
 #pragma once
 
-#include <array>
-#include <atomic>
 #include <mutex>
-#include <optional>
 #include <unordered_map>
 #include <utility>
 
 #include "shim/memory/ledger.hpp"
-#include "shim/process/devices.hpp"
+#include "shim/memory/limits.hpp"
+#include "shim/real/driver.hpp"
 
 namespace guard {
 
-// Goes up whenever an answer of `Owners` may have changed.
-inline std::atomic<unsigned> owners_epoch{1};
+// One context from its creation to its destruction. The driver reuses handles, so they cannot
+// serve.
+using ContextGeneration = uint32_t;
 
-class Owners {
+// Goes up whenever an answer of `ContextGenerations` may have changed.
+inline std::atomic<unsigned> generations_epoch{1};
+
+class ContextGenerations {
  public:
-  Owners() {
-    for (Owner& owner : primary_) owner = ++last_;
+  ContextGenerations() {
+    for (ContextGeneration& generation : primary_) generation = ++last_;
   }
 
-  // A context that the program did not create is the primary one, or a green part of it.
-  Owner of(const void* context, int device) {
+  // A context that the program did not create is the primary one, or a green context within it.
+  ContextGeneration of(const void* context, int device) {
     const std::lock_guard lock(mutex_);
     const auto found = created_.find(context);
     return found != created_.end() ? found->second : primary_[device];
@@ -32,19 +34,19 @@ class Owners {
   void add(const void* context) {
     const std::lock_guard lock(mutex_);
     created_[context] = ++last_;
-    ++owners_epoch;
+    ++generations_epoch;
   }
 
-  std::optional<Owner> of_created(const void* context) {
+  std::optional<ContextGeneration> of_created(const void* context) {
     const std::lock_guard lock(mutex_);
     const auto found = created_.find(context);
     return found != created_.end() ? std::optional(found->second) : std::nullopt;
   }
 
-  void end_created(Owner owner) {
+  void end_created(ContextGeneration generation) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(created_, [owner](const auto& entry) { return entry.second == owner; });
-    ++owners_epoch;
+    std::erase_if(created_, [generation](const auto& entry) { return entry.second == generation; });
+    ++generations_epoch;
   }
 
   void note_retain(int device) {
@@ -57,21 +59,60 @@ class Owners {
     return retains_[device];
   }
 
-  // The owner that has ended. Empty if the context has been retained since `retains` was read, as
-  // its owner may then hold memory of its next life.
-  std::optional<Owner> end_primary(int device, uint64_t retains) {
+  // Starts a new generation and returns the old one. Empty if another thread has retained the
+  // context since `retains` was read, because its new allocations carry the old generation.
+  std::optional<ContextGeneration> end_primary(int device, uint64_t retains) {
     const std::lock_guard lock(mutex_);
     if (retains != retains_[device]) return std::nullopt;
-    ++owners_epoch;
+    ++generations_epoch;
     return std::exchange(primary_[device], ++last_);
   }
 
  private:
   std::mutex mutex_;
-  std::unordered_map<const void*, Owner> created_;
-  std::array<Owner, most_devices> primary_{};
-  std::array<uint64_t, most_devices> retains_{};  // ever made, not outstanding
-  Owner last_ = 0;
+  std::unordered_map<const void*, ContextGeneration> created_;
+  std::array<ContextGeneration, max_devices> primary_{};
+  std::array<uint64_t, max_devices> retains_{};  // ever made, not outstanding
+  ContextGeneration last_ = 0;
 };
+
+// The thread's current context.
+struct ContextInfo {
+  int device;
+  ContextGeneration generation;
+};
+
+struct CachedContextInfo {
+  CUcontext context = nullptr;
+  unsigned epoch = 0;
+  ContextInfo info{};
+};
+GUARD_THREAD_LOCAL inline CachedContextInfo last_context;
+
+[[gnu::noinline]] inline std::optional<ContextInfo> find_context_info(CUcontext context) {
+  auto& generations = per_process<ContextGenerations>();
+  if (watch::any(watch::context_pending)) {
+    return ContextInfo{watch::pending_device, generations.of(nullptr, watch::pending_device)};
+  }
+  const unsigned epoch = generations_epoch.load(std::memory_order_acquire);
+  const auto device = driver::current_device();
+  if (!device || !is_tracked(*device)) return std::nullopt;
+  last_context = {context, epoch, {*device, generations.of(context, *device)}};
+  return last_context.info;
+}
+
+// Empty if the thread has no usable context. The real call then returns the driver's own error.
+inline std::optional<ContextInfo> current_context_info() {
+  CUcontext context = driver::current_context();
+  const bool is_cached = context == last_context.context && !watch::any(watch::context_pending) &&
+                         generations_epoch.load(std::memory_order_acquire) == last_context.epoch;
+  return is_cached ? last_context.info : find_context_info(context);
+}
+
+inline void refund_all_of(ContextGeneration generation) {
+  for (const Charge& charge : per_process<Ledger>().take_all_of(generation)) {
+    refund(charge.device, charge.bytes);
+  }
+}
 
 }  // namespace guard

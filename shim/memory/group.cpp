@@ -142,7 +142,7 @@ std::optional<size_t> Group::column_for(std::string_view card) {
   return std::nullopt;
 }
 
-uint64_t Group::sum(size_t column) const {
+uint64_t Group::column_total(size_t column) const {
   uint64_t bytes = 0;
   for (const auto& cell : std::span(shared_->cells[column]).first(shared_->seats())) {
     bytes += cell & bytes_mask;
@@ -166,14 +166,14 @@ void Group::clear_the_dead(size_t column) {
 bool Group::try_charge(size_t column, uint64_t bytes, uint64_t limit) {
   auto& own = shared_->cells[column][seat_];
   if (bytes > std::min(limit, bytes_mask / 2) || (own & bytes_mask) > bytes_mask / 2) return false;
-  const auto has_room = [&] { return sum(column) + bytes <= limit; };
+  const auto has_room = [&] { return column_total(column) + bytes <= limit; };
   // Add, then look: of two that race for the same room, at least one sees the other.
   constexpr size_t most_races = 8;
   for (size_t race = 0; race < most_races; ++race) {
     if (!has_room()) clear_the_dead(column);
     if (!has_room()) return false;
     own += bytes;
-    if (sum(column) <= limit) return true;
+    if (column_total(column) <= limit) return true;
     own -= bytes;
     for (size_t turn = 0; turn <= seat_ % most_races; ++turn) sched_yield();
   }
@@ -190,7 +190,7 @@ void Group::refund(size_t column, uint64_t bytes) {
 
 uint64_t Group::held(size_t column) {
   clear_the_dead(column);
-  return sum(column);
+  return column_total(column);
 }
 
 }  // namespace guard

@@ -33,7 +33,7 @@ class Group {
 
   std::optional<std::string> map(int descriptor);
   std::optional<std::string> take_seat(int descriptor, uint64_t limit);
-  [[nodiscard]] uint64_t sum(size_t column) const;
+  [[nodiscard]] uint64_t column_total(size_t column) const;
   void clear_the_dead(size_t column);
 
   std::string path_;

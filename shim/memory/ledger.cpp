@@ -68,7 +68,7 @@ std::optional<Charge> Ledger::Shard::remove(uint64_t address) {
   return charge;
 }
 
-std::vector<Charge> Ledger::take_all_of(Owner owner) {
+std::vector<Charge> Ledger::take_all_of(uint32_t owner) {
   std::vector<Charge> taken;
   for (Shard& shard : shards_) {
     const std::lock_guard lock(shard);

@@ -11,13 +11,10 @@
 
 namespace guard {
 
-// One life of one context. Handles will not do: the driver reuses them.
-using Owner = uint32_t;
-
 struct Charge {
   uint64_t address = 0;  // never 0 in the ledger
   uint64_t bytes = 0;
-  Owner owner = 0;
+  uint32_t owner = 0;  // a ContextGeneration, or a pool's id
   int device = 0;
 };
 
@@ -39,7 +36,7 @@ class Ledger {
     return std::exchange(shard.newest, {});
   }
 
-  std::vector<Charge> take_all_of(Owner owner);
+  std::vector<Charge> take_all_of(uint32_t owner);
 
  private:
   // Open addressing with linear probing, so that an allocation costs no allocation.

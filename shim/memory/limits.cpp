@@ -29,7 +29,7 @@ Group* joined_group() {
   return joined ? &per_process<Membership>().group : nullptr;
 }
 
-Limits describe(int device) {
+Limits limits_for(int device) {
   const Undisturbed undisturbed;
   const auto& [limit, cap] =
       std::pair(settings().memory_limit, preallocation_threshold(settings()));
@@ -49,12 +49,23 @@ Limits describe(int device) {
 
 }  // namespace
 
-const Limits& work_out_limits(int device, std::atomic<Limits*>& slot) {
-  auto* fresh = new Limits(describe(device));
+const Limits& compute_limits(int device, std::atomic<Limits*>& slot) {
+  auto* fresh = new Limits(limits_for(device));
   Limits* known = nullptr;
   if (slot.compare_exchange_strong(known, fresh)) return *fresh;
   delete fresh;
   return *known;
+}
+
+void watch_memory() {
+  watch::set(watch::memory_limited, settings().memory_limit || preallocation_threshold(settings()));
+}
+
+std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocationType type) {
+  const bool is_limited = location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
+                          type == CU_MEM_ALLOCATION_TYPE_PINNED && is_tracked(location.id);
+  // The driver has its own error for no such device.
+  return is_limited && driver::has_device(location.id) ? std::optional(location.id) : std::nullopt;
 }
 
 std::optional<std::string> join_group() {
@@ -64,7 +75,7 @@ std::optional<std::string> join_group() {
   const std::lock_guard lock(membership.mutex);
   if (std::exchange(membership.has_tried, true)) return membership.problem;
 
-  // What an audited process holds must not cost an enforcing one its allocation.
+  // Audited processes have a group of their own, so that they never cause a refusal.
   const std::string path = "/dev/shm/cudaguard-" + std::to_string(geteuid()) + "-" +
                            chosen.memory_group + (chosen.enforcing() ? "" : "@audit");
   const Amount& limit = *chosen.memory_limit;
@@ -79,11 +90,11 @@ uint64_t held_on(int device) {
   return limits.group != nullptr ? limits.group->held(limits.column) : accounts[device].held();
 }
 
-uint64_t held_on_card(const std::string& uuid) {
+uint64_t held_on_uuid(const std::string& uuid) {
   if (Group* group = joined_group()) {
     if (const auto column = group->column_for(uuid)) return group->held(*column);
   }
-  for (int number = 0; number < most_devices; ++number) {
+  for (int number = 0; number < max_devices; ++number) {
     const uint64_t held = accounts[number].held();
     if (held > 0 && driver::uuid_of(number) == uuid) return held;
   }

@@ -7,6 +7,7 @@
 #include "shim/host/per_process.hpp"
 #include "shim/memory/group.hpp"
 #include "shim/process/accounts.hpp"
+#include "shim/real/cuda_api.hpp"
 
 namespace guard {
 
@@ -19,18 +20,24 @@ struct Limits {
   size_t column = 0;
 };
 
-const Limits& work_out_limits(int device, std::atomic<Limits*>& slot);
+const Limits& compute_limits(int device, std::atomic<Limits*>& slot);
 
 inline const Limits& limits_on(int device) {
-  auto& slot = per_process<std::array<std::atomic<Limits*>, most_devices>>()[device];
+  auto& slot = per_process<std::array<std::atomic<Limits*>, max_devices>>()[device];
   const Limits* known = slot.load(std::memory_order_acquire);
-  return known != nullptr ? *known : work_out_limits(device, slot);
+  return known != nullptr ? *known : compute_limits(device, slot);
 }
+
+// Sets this folder's watch bits from the settings, when the library loads.
+void watch_memory();
+
+// The device whose limit applies to such memory. Empty for host and managed memory.
+std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocationType type);
 
 // Joins GUARD_MEMORY_GROUP if it is set, once. Returns why it cannot.
 std::optional<std::string> join_group();
 
-// False, and nothing is charged, if that would pass `limit`.
+// False, and nothing is charged, if that would exceed `limit`.
 inline bool try_charge(int device, uint64_t bytes, uint64_t limit) {
   const Limits& limits = limits_on(device);
   if (!accounts[device].try_charge(bytes, limit)) return false;
@@ -47,7 +54,7 @@ inline void refund(int device, uint64_t bytes) {
 
 uint64_t held_on(int device);
 
-// The same for a card that the driver may not have numbered.
-uint64_t held_on_card(const std::string& uuid);
+// The same for a device that NVML names, which this process may not see.
+uint64_t held_on_uuid(const std::string& uuid);
 
 }  // namespace guard

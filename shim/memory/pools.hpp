@@ -1,18 +1,76 @@
-// The process's pools, and which allocation is in which.
+// The process's pools: asking the driver for their sizes, and applying PoolBalance's answers to the
+// limit. No lock is held across a driver call.
 #pragma once
 
+#include <functional>
 #include <memory>
+#include <mutex>
 
+#include "policies/pool.hpp"
 #include "shim/check/call.hpp"
-#include "shim/memory/pool.hpp"
 
 namespace guard {
 
+struct PoolRequest {
+  std::string_view api;
+  uint64_t bytes = 0;
+  std::function<CUresult()> make;
+  std::function<void()> undo = {};        // if the pool grows past the limit unpredicted
+  uint64_t graph = 0;                     // as in PoolBalance::begin_request
+  std::function<uint64_t()> reused = {};  // how many of the bytes the graph holds already
+};
+
+class Pool {
+ public:
+  // A null handle stands for the device's memory for graphs.
+  Pool(CUmemoryPool handle, int device, uint32_t id) : handle(handle), device(device), id(id) {}
+
+  CUmemPoolHandle_st* const handle;
+  const int device;
+  const uint32_t id;
+
+  // Charges the predicted growth if it is within `limit`. If so, end_request must follow.
+  struct Admission {
+    bool fits;
+    uint64_t growth;
+  };
+  Admission begin_request(const PoolRequest& request, uint64_t limit);
+
+  // Corrects the charge, and returns any unpredicted growth that exceeds the limit.
+  uint64_t end_request(uint64_t bytes, bool granted) { return reconcile(bytes, granted); }
+  void refresh() { reconcile(std::nullopt, false); }
+
+  // Makes a call that trims the pool.
+  void shrink(const std::function<void()>& make);
+
+  // Frees idle memory. An audit must not, and returns how much that would have been.
+  uint64_t trim();
+  uint64_t growth_once_trimmed(const PoolRequest& request);
+
+  // Waits until no thread of ours is using the handle.
+  void set_destroyed(bool destroyed);
+
+  template <typename Action>
+  auto with_balance(Action action) {
+    const std::lock_guard lock(mutex_);
+    return action(balance_);
+  }
+
+ private:
+  uint64_t reconcile(std::optional<uint64_t> ended_bytes, bool granted);
+  std::optional<uint64_t> ask_used();
+  template <typename Use>
+  void use_handle(Use use);
+
+  std::mutex mutex_;
+  PoolBalance balance_{handle == nullptr};
+  unsigned handle_users_ = 0;
+  bool destroyed_ = false;
+};
+
 // Null for a pool that is not charged here: the host's, or an imported one.
 std::shared_ptr<Pool> find_pool(CUmemoryPool handle);
-
-// A null handle stands for the device's graph memory.
-std::shared_ptr<Pool> note_pool(CUmemoryPool handle, int device);
+std::shared_ptr<Pool> find_or_add_pool(CUmemoryPool handle, int device);
 CUresult destroy_pool(Call& call, CUmemoryPool handle);
 
 void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool);
@@ -20,10 +78,9 @@ void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool);
 // Makes a call that frees what is at `address`, which may be in a pool.
 CUresult release_pooled(Call& call, uint64_t address);
 
-// The driver shrinks pools by itself, whenever the program waits.
 void refresh_pools();
 
-// Gives back a device's idle memory. An audit cannot, and returns how much there is.
+// Pool::trim for all of a device's pools.
 uint64_t trim_pools(int device);
 
 }  // namespace guard

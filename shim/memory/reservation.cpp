@@ -12,18 +12,18 @@
 
 namespace guard {
 
-bool Reservation::reserve_with_care(uint64_t bytes) {
-  if (!passes_the_cap(bytes)) return false;
+bool Reservation::reserve_slowly(uint64_t bytes) {
+  if (!check_preallocation(bytes)) return false;
   const uint64_t limit = limits_on(device_).memory;
   if (resize_within(bytes, limit)) return true;
   const uint64_t untrimmed = bytes <= limit ? trim_pools(device_) : 0;
-  if (resize_within(bytes, sum(limit, untrimmed))) return true;
-  if (!may_overdraw(bytes, bytes)) return false;
+  if (resize_within(bytes, saturating_add(limit, untrimmed))) return true;
+  if (!report_over_limit(bytes, bytes)) return false;
   resize(bytes);
   return true;
 }
 
-bool Reservation::passes_the_cap(uint64_t requested) const {
+bool Reservation::check_preallocation(uint64_t requested) const {
   const uint64_t cap = limits_on(device_).preallocation;
   if (requested <= cap) return true;
   const std::string preallocating = frameworks_set_to_preallocate(find_variable);
@@ -31,7 +31,7 @@ bool Reservation::passes_the_cap(uint64_t requested) const {
                 .api = api_,
                 .device = device_,
                 .bytes = requested,
-                .follows_size_query = watch::any(watch::size_asked),
+                .follows_size_query = watch::any(watch::size_queried),
                 .preallocating = preallocating}) != Verdict::refused;
 }
 
@@ -42,16 +42,16 @@ bool Reservation::resize_within(uint64_t bytes, uint64_t limit) {
   return true;
 }
 
-// Only a size that no device could have does not fit, and the driver will reject that.
+// This fails only for a size that overflows, which the driver will reject.
 void Reservation::resize(uint64_t bytes) { resize_within(bytes, unlimited); }
 
-bool Reservation::may_overdraw(uint64_t requested, uint64_t needed) const {
+bool Reservation::report_over_limit(uint64_t requested, uint64_t needed) const {
   const Operation allocation{.kind = Kind::memory,
                              .api = api_,
                              .device = device_,
                              .bytes = requested,
                              .needed = needed,
-                             .held = rest(held_on(device_), bytes_),
+                             .held = saturating_sub(held_on(device_), bytes_),
                              .limit = limits_on(device_).memory};
   return allocation.limit == unlimited || check(allocation) != Verdict::refused;
 }

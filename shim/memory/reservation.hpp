@@ -1,4 +1,5 @@
-// Asking the limits before the driver is asked.
+// Charging an allocation before the driver makes it, so that racing threads cannot exceed the
+// limit.
 #pragma once
 
 #include <string_view>
@@ -26,7 +27,7 @@ class Reservation {
     note_request(bytes);
     const Limits& limits = limits_on(device_);
     if (bytes > limits.preallocation || !try_charge(device_, bytes, limits.memory)) [[unlikely]] {
-      return reserve_with_care(bytes);
+      return reserve_slowly(bytes);
     }
     bytes_ += bytes;
     return true;
@@ -37,27 +38,28 @@ class Reservation {
   }
 
   // False, with a finding, if the request is a preallocation that is refused.
-  [[nodiscard]] bool passes_the_cap(uint64_t requested) const;
+  [[nodiscard]] bool check_preallocation(uint64_t requested) const;
 
   // Makes it this large, whatever the limit.
   void resize(uint64_t bytes);
 
-  // Reports that `needed` bytes do not fit. True if the call is to go ahead all the same.
-  bool may_overdraw(uint64_t requested, uint64_t needed) const;  // NOLINT(modernize-use-nodiscard)
+  // Reports that `needed` bytes do not fit. True in an audit, where the call goes ahead.
+  bool report_over_limit(uint64_t requested,
+                         uint64_t needed) const;  // NOLINT(modernize-use-nodiscard)
 
   void note_granted() const {
     accounts[device_].note_peak();
     if (watch::any(watch::budgets)) spend_memory(api_);
   }
 
-  // The driver granted them. The caller now owes the refund.
+  // The driver granted the bytes. The caller must refund them when they are freed.
   uint64_t keep() {
     note_granted();
     return std::exchange(bytes_, 0);
   }
 
  private:
-  bool reserve_with_care(uint64_t bytes);
+  bool reserve_slowly(uint64_t bytes);
   bool resize_within(uint64_t bytes, uint64_t limit);
 
   std::string_view api_;

@@ -1,23 +1,58 @@
-// What the driver's and NVML's size queries have in common.
+// The driver's and NVML's size queries, which show the limit as the device's size.
 #pragma once
 
 #include <algorithm>
 
+#include "policies/sizes.hpp"
+#include "shim/check/call.hpp"
+#include "shim/memory/limits.hpp"
+#include "shim/memory/pools.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/real/nvml_api.hpp"
 
-namespace guard {
+namespace guard::hooks {
 
 inline bool shows_limit() { return settings().enforcing() && settings().memory_limit; }
 
-// Only where it shows the limit.
+// Only if shows_limit().
 inline uint64_t limited_total(uint64_t real) {
   return std::min(real, settings().memory_limit->of(real));
 }
 
 // A large allocation that follows may be a preallocation.
 inline void note_size_query() {
-  if (preallocation_threshold(settings())) watch::set(watch::size_asked, true);
+  if (preallocation_threshold(settings())) watch::set(watch::size_queried, true);
 }
 
-}  // namespace guard
+// A program that has used its memory since the query is no longer sizing a preallocation.
+inline void note_use_of_memory() {
+  if (watch::any(watch::size_queried)) watch::set(watch::size_queried, false);
+}
+
+template <typename Size>
+CUresult get_sizes(Call& call, Size* free, Size* total) {
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS) note_size_query();
+  if (result != CUDA_SUCCESS || !shows_limit()) return result;
+  const auto device = driver::current_device();
+  if (!device || !is_tracked(*device)) return result;
+  refresh_pools();
+  const uint64_t limit = limits_on(*device).memory;
+  if (free != nullptr) *free = std::min<uint64_t>(*free, saturating_sub(limit, held_on(*device)));
+  if (total != nullptr) *total = std::min<uint64_t>(*total, limit);
+  return result;
+}
+
+template <typename Size>
+CUresult get_total(Call& call, Size* total) {
+  const CUresult result = call();
+  if (result == CUDA_SUCCESS && shows_limit()) *total = limited_total(*total);
+  return result;
+}
+
+NvmlResult nvml_get_sizes(Call& call, NvmlDevice device, NvmlSizes* sizes);
+NvmlResult nvml_get_sizes_v2(Call& call, NvmlDevice device, NvmlSizesV2* sizes);
+
+}  // namespace guard::hooks

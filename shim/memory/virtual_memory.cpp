@@ -9,7 +9,6 @@
 #include "policies/sizes.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/memory/reservation.hpp"
-#include "shim/transfers/places.hpp"
 
 namespace guard::hooks {
 namespace {
@@ -104,7 +103,7 @@ CUresult map_physical(Call& call, CUdeviceptr address, size_t bytes, size_t /*of
 CUresult unmap_physical(Call& call, CUdeviceptr address, size_t bytes) {
   std::map<CUdeviceptr, Mapping> taken;
   with_shares([&](Shares& shares) {
-    const auto end = shares.mappings.lower_bound(sum(address, bytes));
+    const auto end = shares.mappings.lower_bound(saturating_add(address, bytes));
     for (auto at = shares.mappings.lower_bound(address); at != end;) {
       taken.insert(shares.mappings.extract(at++));
     }

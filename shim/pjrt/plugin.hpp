@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <optional>
+#include <string>
 
 #include "shim/pjrt/api.hpp"
 
@@ -28,3 +29,13 @@ std::optional<int> place_of(Buffer buffer);
 std::optional<uint64_t> size_of(Buffer buffer);
 
 }  // namespace guard::pjrt
+
+namespace guard {
+
+// Running a few lines of Python in the program's interpreter.
+
+// At once if this thread holds the GIL, else when the main thread next does. The GIL is never
+// taken, and an exception is dropped.
+void run_python(const std::string& code);
+
+}  // namespace guard

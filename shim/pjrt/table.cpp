@@ -1,4 +1,4 @@
-#include "shim/pjrt/table.hpp"
+#include "shim/pjrt/hooks.hpp"
 
 #include <cstring>
 
@@ -7,9 +7,6 @@
 #include "shim/check/scopes.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/pjrt/plugin.hpp"
-#include "shim/pjrt/python_code.hpp"
-#include "shim/pjrt/refusal.hpp"
-#include "shim/pjrt/transfers.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/text.hpp"
 

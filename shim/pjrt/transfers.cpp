@@ -1,11 +1,9 @@
-#include "shim/pjrt/transfers.hpp"
-
+#include "shim/transfers/transfers.hpp"
 #include "policies/sizes.hpp"
 #include "shim/activity/recording.hpp"
-#include "shim/lifecycle/first_call.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
+#include "shim/pjrt/hooks.hpp"
 #include "shim/pjrt/plugin.hpp"
-#include "shim/pjrt/refusal.hpp"
-#include "shim/transfers/transfers.hpp"
 
 namespace guard::hooks {
 namespace {
@@ -16,7 +14,7 @@ using namespace pjrt;
 template <typename Arguments, typename Describe>
 Error make(Slot slot, std::string_view api, Arguments* arguments, Describe describe) {
   if (watch::any(watch::transfers) && arguments->head.size >= sizeof *arguments) {
-    note_call();
+    run_first_call_once();
     Transfers transfers;
     describe(transfers);
     if (!transfers.pass(api, Layer::pjrt)) return refusal();
@@ -24,7 +22,7 @@ Error make(Slot slot, std::string_view api, Arguments* arguments, Describe descr
   const Error error = call(slot, arguments);
   // The driver sees the copy later, on a thread that has no line of the program's.
   if (watch::any(watch::recording) && error == nullptr) {
-    note_call();
+    run_first_call_once();
     note_work(Work::copy);
   }
   return error;
@@ -38,13 +36,18 @@ Error copy(Slot slot, std::string_view api, Copy<Target>* arguments) {
   });
 }
 
+constexpr char text[] = "cudaguard refused this transfer; its message on standard error says why";
+constexpr List<char> message{text, sizeof text - 1};
+
+Error sentinel() { return reinterpret_cast<Error>(text); }
+
 }  // namespace
 
 Error buffer_from_host(FromHost* arguments) {
   return make(Slot::from_host, "PJRT_Client_BufferFromHostBuffer", arguments, [&](auto& transfers) {
     uint64_t bytes = bytes_per_element(arguments->element_type);
     for (size_t at = 0; at < arguments->dimensions.count; ++at) {
-      bytes = product(bytes, arguments->dimensions.items[at]);
+      bytes = saturating_multiply(bytes, arguments->dimensions.items[at]);
     }
     const Memory memory = arguments->memory;
     transfers.add(memory != nullptr ? place_of(memory) : place_of(arguments->device), host, bytes);
@@ -66,6 +69,32 @@ Error copy_buffer_to_device(Copy<Device>* arguments) {
 
 Error copy_buffer_to_memory(Copy<Memory>* arguments) {
   return copy(Slot::copy_to_memory, "PJRT_Buffer_CopyToMemory", arguments);
+}
+
+Error refusal() {
+  if (!has(*real_table, Slot::set_event)) return sentinel();
+  OnEvent event{{sizeof event}, nullptr};
+  if (const Error failure = call(Slot::create_event, &event)) return failure;
+  SetEvent outcome{{sizeof outcome}, event.event, permission_denied, message};
+  Error error = call(Slot::set_event, &outcome);
+  if (error == nullptr) error = call(Slot::event_error, &event);
+  call(Slot::destroy_event, &event);
+  return error;
+}
+
+void destroy_error(Question<Error, int>* arguments) {
+  if (arguments->subject != sentinel()) call<void>(Slot::destroy_error, arguments);
+}
+
+void get_error_message(Question<Error, List<char>>* arguments) {
+  if (arguments->subject != sentinel()) return call<void>(Slot::error_message, arguments);
+  arguments->answer = message;
+}
+
+Error get_error_code(Question<Error, int>* arguments) {
+  if (arguments->subject != sentinel()) return call(Slot::error_code, arguments);
+  arguments->answer = permission_denied;
+  return nullptr;
 }
 
 }  // namespace guard::hooks

@@ -5,7 +5,7 @@
 #include <atomic>
 #include <cstdint>
 
-#include "shim/process/devices.hpp"
+#include "policies/devices.hpp"
 
 namespace guard {
 
@@ -13,7 +13,7 @@ inline constexpr uint64_t unlimited = UINT64_MAX;
 
 class alignas(64) Account {
  public:
-  // Adds `bytes` unless that would pass `limit`.
+  // Adds `bytes` unless that would exceed `limit`.
   bool try_charge(uint64_t bytes, uint64_t limit) {
     uint64_t before = held();
     do {
@@ -42,6 +42,6 @@ class alignas(64) Account {
   std::atomic<uint64_t> peak_{0};
 };
 
-constinit inline std::array<Account, most_devices> accounts{};
+constinit inline std::array<Account, max_devices> accounts{};
 
 }  // namespace guard

@@ -26,6 +26,10 @@ inline const Configuration& configuration() {
 
 inline const Settings& settings() { return configuration().reading.settings; }
 
+// Read at the first CUDA call. A forked child keeps its parent's.
+inline std::atomic<const Suppressions*> loaded_suppressions{nullptr};
+inline const Suppressions& suppressions() { return *loaded_suppressions.load(); }
+
 // Expands `~/` and makes the path of a setting absolute.
 std::string absolute_path(const std::string& path);
 

@@ -5,29 +5,29 @@
 namespace guard {
 namespace {
 
-// A tally keeps its values when its thread ends, and the next thread adds to them.
-constinit std::array<Tally, 256> tallies{};
+// A counters keeps its values when its thread ends, and the next thread adds to them.
+constinit std::array<ThreadCounters, 256> thread_counters{};
 
-// For threads that are ending or found every tally taken.
-constinit Tally shared{};
+// For threads that are ending or found every counters taken.
+constinit ThreadCounters shared{};
 GUARD_THREAD_LOCAL bool uses_shared = false;
 
 pthread_key_t release_key;
 bool has_release_key = false;
 
-void release(void* tally) {
-  own_tally = nullptr;
+void release(void* counters) {
+  own_counters = nullptr;
   uses_shared = true;
-  static_cast<Tally*>(tally)->taken.store(false, std::memory_order_release);
+  static_cast<ThreadCounters*>(counters)->taken.store(false, std::memory_order_release);
 }
 
 void claim() {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] { has_release_key = pthread_key_create(&release_key, release) == 0; });
-  for (Tally& tally : tallies) {
-    if (tally.taken.exchange(true, std::memory_order_acquire)) continue;
-    own_tally = &tally;
-    if (has_release_key) pthread_setspecific(release_key, &tally);
+  for (ThreadCounters& counters : thread_counters) {
+    if (counters.taken.exchange(true, std::memory_order_acquire)) continue;
+    own_counters = &counters;
+    if (has_release_key) pthread_setspecific(release_key, &counters);
     return;
   }
   uses_shared = true;
@@ -36,22 +36,23 @@ void claim() {
 }  // namespace
 
 void count(Counter counter, uint64_t more) {
-  if (own_tally == nullptr && !uses_shared) claim();
+  if (own_counters == nullptr && !uses_shared) claim();
   if (!try_count(counter, more)) shared.values[static_cast<size_t>(counter)] += more;
 }
 
 uint64_t total(Counter counter) {
   const auto index = static_cast<size_t>(counter);
   uint64_t sum = shared.values[index];
-  for (const Tally& tally : tallies) sum += tally.values[index].load(std::memory_order_relaxed);
+  for (const ThreadCounters& counters : thread_counters)
+    sum += counters.values[index].load(std::memory_order_relaxed);
   return sum;
 }
 
 void reset_counters_in_child() {
   for (auto& value : shared.values) value = 0;
-  for (Tally& tally : tallies) {
-    for (auto& value : tally.values) value = 0;
-    tally.taken = &tally == own_tally;
+  for (ThreadCounters& counters : thread_counters) {
+    for (auto& value : counters.values) value = 0;
+    counters.taken = &counters == own_counters;
   }
 }
 

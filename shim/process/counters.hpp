@@ -20,16 +20,16 @@ enum class Counter : uint8_t {
   count
 };
 
-struct alignas(64) Tally {
+struct alignas(64) ThreadCounters {
   std::array<std::atomic<uint64_t>, static_cast<size_t>(Counter::count)> values;
   std::atomic<bool> taken;
 };
-GUARD_THREAD_LOCAL inline Tally* own_tally = nullptr;
+GUARD_THREAD_LOCAL inline ThreadCounters* own_counters = nullptr;
 
 // False, and nothing is counted, until `count` has given this thread a tally.
 inline bool try_count(Counter counter, uint64_t more = 1) {
-  if (own_tally == nullptr) return false;
-  auto& value = own_tally->values[static_cast<size_t>(counter)];
+  if (own_counters == nullptr) return false;
+  auto& value = own_counters->values[static_cast<size_t>(counter)];
   value.store(value.load(std::memory_order_relaxed) + more, std::memory_order_relaxed);
   return true;
 }

@@ -1,4 +1,6 @@
-// One word that says which calls need a closer look. It is all that an allowed call reads.
+// The watch word: one bit for each reason that a call may need its hook. A call that no policy
+// applies to reads nothing else. Anyone may read a bit, but only the folder named above it writes
+// it.
 #pragma once
 
 #include <atomic>
@@ -10,73 +12,84 @@
 namespace guard::watch {
 
 enum : unsigned {
-  // One for each Direction, in its order.
-  uploads = 1 << 0,
+  // check/
+  uploads = 1 << 0,  // these three are in the order of Direction
   peer_copies = 1 << 1,
   downloads = 1 << 2,
   transfers = uploads | peer_copies | downloads,
+  inherited_scopes = 1 << 3,  // a Python thread is in a scope that its worker threads must obey
 
-  always = 1 << 3,
-  first_call = 1 << 4,  // the process has yet to make one
-  counting = 1 << 5,    // someone will read the counters
-  memory = 1 << 6,      // the ledger is kept
-  deferring = 1 << 7,   // the program may hold a placeholder for a context
-  unsettled = 1 << 8,   // this thread's current context is one that the driver has yet to see
-  recording = 1 << 9,   // a block of the program wants the site of all work
+  // activity/
+  counting = 1 << 4,   // the log or a budget will read the counters
+  waits = 1 << 5,      // synchronising calls are timed, hidden ones too
+  storms = 1 << 6,     // tiny calls are sampled
+  budgets = 1 << 7,    // a budget is open
+  recording = 1 << 8,  // a `no_gpu` or `budget` block wants the site of all work
 
-  size_asked = 1 << 10,  // no launch, copy or fill has followed the last query of the free size
-  pools = 1 << 11,       // some pool is charged, which a wait may shrink
-  graphs = 1 << 12,      // some instantiated graph allocates or transfers
+  // memory/
+  memory_limited = 1 << 9,  // there is a limit, or a cap on preallocation
+  size_queried = 1 << 10,   // no launch, copy or fill has followed the last query of free memory
+  pools = 1 << 11,          // a pool is charged, which the driver may shrink at a synchronisation
 
-  lent_scopes = 1 << 13,  // a Python thread is in a scope, which its workers must obey too
+  // startup/
+  deferring = 1 << 12,           // the program may hold a placeholder for a context
+  init_pending = 1 << 13,        // cuInit returned success, but the driver is not initialised
+  set_device_pending = 1 << 14,  // this thread's cudaSetDevice returned success, but was not made
+  context_pending = 1 << 15,     // the driver has not been told of this thread's current context
+  forked = 1 << 16,              // the parent initialised the driver, and that is not yet reported
 
-  waits = 1 << 14,    // waits are timed, hidden ones too
-  storms = 1 << 15,   // tiny calls are sampled
-  budgets = 1 << 16,  // one is open
+  // graphs/
+  graphs = 1 << 17,  // an instantiated graph allocates or transfers
 
-  start_owed = 1 << 17,   // cuInit was answered, but the driver has not been started
-  forked = 1 << 18,       // a parent started the driver, and nobody has said so yet
-  device_owed = 1 << 19,  // this thread's cudaSetDevice was answered, but not made
-  driver_unready = start_owed | forked | device_owed,
+  // lifecycle/
+  always = 1 << 18,      // GUARD_MODE is not `off`
+  first_call = 1 << 19,  // the process has not yet made a CUDA call
 
-  work = recording | size_asked,  // what makes any work on a GPU worth noting
+  // Combinations, for reading only.
+  memory = memory_limited | counting | storms,  // allocations are tracked
+  driver_unready = init_pending | set_device_pending | forked,
+  work = recording | size_queried,
 };
 
 constexpr unsigned bit_for(Direction direction) { return 1U << static_cast<unsigned>(direction); }
 
 inline std::atomic<unsigned> in_process{0};
 
-// Copies below this size pass, whatever their direction.
-inline std::atomic<uint64_t> smallest_transfer{0};
-
-// Calls until this thread's next sample for storms.
-GUARD_THREAD_LOCAL inline int until_sample = 0;
-
 // How one thread differs from the process.
-struct Exceptions {
-  unsigned raised = 0;
-  unsigned heeded = ~0U;
+struct ThreadMask {
+  unsigned set = 0;
+  unsigned enabled = ~0U;
 };
-GUARD_THREAD_LOCAL inline Exceptions in_thread;
+GUARD_THREAD_LOCAL inline ThreadMask in_thread;
+
+// Values that belong to a bit, and have the same owner.
+inline std::atomic<uint64_t> smallest_transfer{0};  // `transfers`: smaller copies are allowed
+GUARD_THREAD_LOCAL inline int until_sample = 0;     // `storms`: calls until the next sample
+GUARD_THREAD_LOCAL inline int pending_device = 0;   // `context_pending`: that context's device
 
 inline unsigned now() {
-  return (in_process.load(std::memory_order_acquire) | in_thread.raised) & in_thread.heeded;
+  return (in_process.load(std::memory_order_acquire) | in_thread.set) & in_thread.enabled;
 }
 
 inline bool any(unsigned bits) { return (now() & bits) != 0; }
 
 inline void set(unsigned bits, bool on) { on ? in_process |= bits : in_process &= ~bits; }
 
-// Lets this thread's calls straight through until the end of the block.
+inline void set_in_thread(unsigned bits, bool on) {
+  in_thread.set = on ? in_thread.set | bits : in_thread.set & ~bits;
+}
+
+// The recursion guard, held round every real call that a hook makes. If a profiler or another shim
+// calls back from inside, this thread's calls go straight to the driver until the end of the block.
 class Pause {
  public:
-  Pause() { in_thread.heeded = 0; }
-  ~Pause() { in_thread.heeded = heeded_; }
+  Pause() { in_thread.enabled = 0; }
+  ~Pause() { in_thread.enabled = enabled_; }
   Pause(const Pause&) = delete;
   Pause& operator=(const Pause&) = delete;
 
  private:
-  unsigned heeded_ = in_thread.heeded;
+  unsigned enabled_ = in_thread.enabled;
 };
 
 }  // namespace guard::watch

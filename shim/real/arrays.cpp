@@ -51,9 +51,10 @@ uint64_t size_of_array(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned levels) {
       return std::max<uint64_t>(extent >> level, 1);
     };
     const uint64_t depth = has_layers ? array.Depth : at_level(array.Depth);
-    const uint64_t elements = product(at_level(array.Width), at_level(array.Height), depth);
-    const uint64_t all_bits = product(elements, bits);
-    bytes = sum(bytes, all_bits == UINT64_MAX ? all_bits : all_bits / 8);
+    const uint64_t elements =
+        saturating_multiply(at_level(array.Width), at_level(array.Height), depth);
+    const uint64_t all_bits = saturating_multiply(elements, bits);
+    bytes = saturating_add(bytes, all_bits == UINT64_MAX ? all_bits : all_bits / 8);
     if (elements == (has_layers ? depth : 1)) break;
   }
   return bytes;

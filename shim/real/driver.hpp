@@ -9,7 +9,7 @@
 
 namespace guard::driver {
 
-struct Whereabouts {
+struct PointerInfo {
   std::optional<int> device;  // empty for host memory
   bool is_pageable = false;
 };
@@ -22,7 +22,7 @@ inline CUcontext current_context() {
 }
 std::optional<int> current_device();
 std::optional<int> device_of(CUcontext context);
-Whereabouts whereabouts_of(CUdeviceptr pointer);
+PointerInfo pointer_info(CUdeviceptr pointer);
 std::optional<bool> primary_context_active(CUdevice device);
 inline bool has_device(CUdevice device) { return primary_context_active(device).has_value(); }
 std::optional<uint64_t> total_memory(CUdevice device);

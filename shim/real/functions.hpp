@@ -1,7 +1,6 @@
 // Every function that this build knows: all of the driver's, and a few of NVML's.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -43,31 +42,6 @@ std::optional<Function> function_named(std::string_view name);
 // cuDNN's and cuBLAS's names start with `cu` too, but not with a capital after it.
 constexpr bool looks_like_driver_name(std::string_view name) {
   return name.size() > 2 && name.starts_with("cu") && name[2] >= 'A' && name[2] <= 'Z';
-}
-
-// Whether a call can depend on the thread's current context. A name we do not know can.
-constexpr bool needs_current_context(std::string_view name) {
-  constexpr std::array<std::string_view, 17> free_of_it = {"cuInit",
-                                                           "cuDriver",
-                                                           "cuDevice",
-                                                           "cuGetError",
-                                                           "cuGetProcAddress",
-                                                           "cuGetExportTable",
-                                                           "cuCtxCreate",
-                                                           "cuCtxDestroy",
-                                                           "cuCtxPushCurrent",
-                                                           "cuCtxPopCurrent",
-                                                           "cuCtxSetCurrent",
-                                                           "cuCtxGetCurrent",
-                                                           "cuLogs",
-                                                           "cuCheckpoint",
-                                                           "cuModuleGetLoadingMode",
-                                                           "cuGLCtxCreate",
-                                                           "cuThreadExchangeStreamCaptureMode"};
-  for (const std::string_view prefix : free_of_it) {
-    if (name.starts_with(prefix)) return false;
-  }
-  return looks_like_driver_name(name);
 }
 
 }  // namespace guard

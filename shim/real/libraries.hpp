@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "shim/host/modules.hpp"
+#include "shim/process/watch.hpp"
 #include "shim/real/cuda_api.hpp"
 #include "shim/real/functions.hpp"
 #include "shim/real/nvml_api.hpp"
@@ -30,6 +31,7 @@ template <typename Pointer, typename... Arguments>
 auto call(Function function, Arguments... arguments) {
   const auto real = reinterpret_cast<Pointer>(address_of(function));
   using Result = decltype(real(arguments...));
+  const watch::Pause pause;
   return real != nullptr ? real(arguments...) : static_cast<Result>(CUDA_ERROR_NOT_SUPPORTED);
 }
 

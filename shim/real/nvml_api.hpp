@@ -9,7 +9,7 @@ enum NvmlResult : int {
   nvml_function_not_found = 13,
 };
 
-using NvmlCard = struct NvmlOpaqueCard*;
+using NvmlDevice = struct NvmlOpaqueDevice*;
 
 struct NvmlSizes {
   unsigned long long total, free, used;
@@ -25,14 +25,14 @@ inline constexpr unsigned nvml_longest_uuid = 96;
 extern "C" {
 NvmlResult nvmlDeviceGetCount(unsigned*);
 NvmlResult nvmlDeviceGetCount_v2(unsigned*);
-NvmlResult nvmlDeviceGetHandleByIndex(unsigned, NvmlCard*);
-NvmlResult nvmlDeviceGetHandleByIndex_v2(unsigned, NvmlCard*);
-NvmlResult nvmlDeviceGetHandleByPciBusId(const char*, NvmlCard*);
-NvmlResult nvmlDeviceGetHandleByPciBusId_v2(const char*, NvmlCard*);
-NvmlResult nvmlDeviceGetHandleBySerial(const char*, NvmlCard*);
-NvmlResult nvmlDeviceGetHandleByUUID(const char*, NvmlCard*);
-NvmlResult nvmlDeviceGetHandleByUUIDV(const void*, NvmlCard*);
-NvmlResult nvmlDeviceGetMemoryInfo(NvmlCard, NvmlSizes*);
-NvmlResult nvmlDeviceGetMemoryInfo_v2(NvmlCard, NvmlSizesV2*);
-NvmlResult nvmlDeviceGetUUID(NvmlCard, char*, unsigned);
+NvmlResult nvmlDeviceGetHandleByIndex(unsigned, NvmlDevice*);
+NvmlResult nvmlDeviceGetHandleByIndex_v2(unsigned, NvmlDevice*);
+NvmlResult nvmlDeviceGetHandleByPciBusId(const char*, NvmlDevice*);
+NvmlResult nvmlDeviceGetHandleByPciBusId_v2(const char*, NvmlDevice*);
+NvmlResult nvmlDeviceGetHandleBySerial(const char*, NvmlDevice*);
+NvmlResult nvmlDeviceGetHandleByUUID(const char*, NvmlDevice*);
+NvmlResult nvmlDeviceGetHandleByUUIDV(const void*, NvmlDevice*);
+NvmlResult nvmlDeviceGetMemoryInfo(NvmlDevice, NvmlSizes*);
+NvmlResult nvmlDeviceGetMemoryInfo_v2(NvmlDevice, NvmlSizesV2*);
+NvmlResult nvmlDeviceGetUUID(NvmlDevice, char*, unsigned);
 }

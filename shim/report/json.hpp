@@ -4,7 +4,7 @@
 #include <span>
 
 #include "shim/report/escaping.hpp"
-#include "shim/report/finding.hpp"
+#include "shim/report/wording.hpp"
 
 namespace guard {
 

@@ -3,9 +3,9 @@
 
 #include <span>
 
-#include "shim/report/finding.hpp"
 #include "shim/report/log_file.hpp"
 #include "shim/report/sites.hpp"
+#include "shim/report/wording.hpp"
 
 namespace guard {
 

@@ -8,8 +8,6 @@
 #include <cerrno>
 #include <csignal>
 
-#include "shim/host/at_load.hpp"
-
 namespace guard {
 namespace {
 
@@ -43,7 +41,7 @@ bool write_once(int descriptor, std::string_view text) {
   return written == static_cast<ssize_t>(text.size());
 }
 
-GUARD_AT_LOAD void note_standard_error() {
+void note_standard_error() {
   if (fcntl(STDERR_FILENO, F_GETFD) < 0) started_without_standard_error = true;
 }
 

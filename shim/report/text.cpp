@@ -11,6 +11,7 @@
 
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
+#include "shim/process/configuration.hpp"
 #include "shim/report/escaping.hpp"
 #include "shim/report/output.hpp"
 
@@ -37,6 +38,21 @@ void warn(const std::string& message) {
   if (warnings.said.size() < most_warnings && warnings.said.insert(message).second) {
     say("warning: " + message);
   }
+}
+
+void reject_settings(std::vector<std::string> errors) {
+  constexpr size_t max_errors_shown = 10;
+  constexpr int bad_setting_status = 2;
+  if (errors.empty()) return;
+  errors.resize(std::min(errors.size(), max_errors_shown));
+  if (!settings().enforcing()) {
+    for (const std::string& error : errors) warn(error + ". It is ignored.");
+    return;
+  }
+  std::fflush(stdout);
+  for (const std::string& error : errors) say("error: " + error);
+  // Exit handlers may call CUDA, or wait for a lock that this thread's caller holds.
+  _exit(bad_setting_status);
 }
 
 void print_finding(const Finding& finding) {

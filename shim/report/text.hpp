@@ -12,6 +12,9 @@ void say(std::string_view message);
 // Says each distinct warning once in a process.
 void warn(const std::string& message);
 
+// Prints why settings cannot be used. Outside an audit, the process then exits with status 2.
+void reject_settings(std::vector<std::string> errors);
+
 void print_finding(const Finding& finding);
 
 // A signal handler may call it.

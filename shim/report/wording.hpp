@@ -1,9 +1,22 @@
-// The words for a finding: what happened, where, why, and what to do.
+// A finding, and the words for it: what happened, where, why, and what to do.
 #pragma once
 
-#include "shim/report/finding.hpp"
+#include <optional>
+#include <string>
+
+#include "policies/judge.hpp"
 
 namespace guard {
+
+// All that is said about a site's first occurrence.
+struct Finding {
+  uint64_t id;
+  Operation operation;
+  const Ruling& ruling;
+  const Stack& stack;
+  std::string setting;
+  std::optional<std::string> device_uuid;
+};
 
 const char* verb_for(Verdict verdict);
 std::string describe(const Operation& operation, const Ruling& ruling);

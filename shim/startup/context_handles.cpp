@@ -1,7 +1,7 @@
-#include "shim/startup/context_handles.hpp"
+#include "shim/startup/hooks.hpp"
 
 #include "shim/process/watch.hpp"
-#include "shim/startup/placeholders.hpp"
+#include "shim/startup/deferral.hpp"
 
 namespace guard::hooks {
 namespace {
@@ -20,7 +20,7 @@ CUcontext* context_in(CUgraphNodeParams& parameters) {
 void show(const Call& call, void* answer) {
   auto* context = static_cast<CUcontext*>(answer);
   if (context != nullptr && watch::any(watch::deferring)) {
-    *context = shown_to(call.caller(), *context);
+    *context = handle_for_caller(call.caller(), *context);
   }
 }
 
@@ -54,7 +54,7 @@ CUresult set_any_node(Call& call, CUgraphNode /*node*/, CUgraphNodeParams* param
   CUcontext* context = parameters != nullptr ? context_in(*parameters) : nullptr;
   if (context == nullptr || !device_of_placeholder(*context)) return call();
   CUcontext placeholder = *context;
-  CUresult result = realise(*context, call.name());
+  CUresult result = run_deferred({.api = call.name(), .handle = context});
   if (result == CUDA_SUCCESS) result = call();
   *context = placeholder;
   return result;

@@ -1,16 +1,14 @@
-#include "shim/startup/contexts.hpp"
+#include "shim/startup/hooks.hpp"
 
 #include "shim/activity/recording.hpp"
 #include "shim/check/check.hpp"
 #include "shim/host/per_process.hpp"
-#include "shim/memory/allocations.hpp"
 #include "shim/memory/contexts.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/startup/devices.hpp"
-#include "shim/startup/driver_start.hpp"
-#include "shim/startup/placeholders.hpp"
+#include "shim/startup/deferral.hpp"
+#include "shim/startup/init.hpp"
 
 namespace guard::hooks {
 namespace {
@@ -18,16 +16,16 @@ namespace {
 // A context that ends while it is current is popped. A detach ends it only if it is the last.
 CUresult end_context(Call& call, CUcontext context, bool always_ends) {
   if (!watch::any(watch::memory | watch::deferring)) return call();
-  const auto owner = per_process<Owners>().of_created(context);
+  const auto generation = per_process<ContextGenerations>().of_created(context);
   const bool was_current = driver::current_context() == context;
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
 
   const bool popped = was_current && (always_ends || driver::current_context() != context);
-  if (popped) gaps::driver_popped();
-  if (owner && (always_ends || popped)) {
-    per_process<Owners>().end_created(*owner);
-    refund_all_of(*owner);
+  if (popped) change_pending_contexts(&PendingContexts::pop_real);
+  if (generation && (always_ends || popped)) {
+    per_process<ContextGenerations>().end_created(*generation);
+    refund_all_of(*generation);
   }
   return result;
 }
@@ -50,8 +48,8 @@ CUresult create_context(Call& call, CUcontext* context, unsigned /*flags*/, CUde
   const CUresult result = call();
   if (result != CUDA_SUCCESS || context == nullptr) return result;
   note_work(Work::context);
-  gaps::driver_pushed();
-  if (watch::any(watch::memory)) per_process<Owners>().add(*context);
+  change_pending_contexts(&PendingContexts::push_real);
+  if (watch::any(watch::memory)) per_process<ContextGenerations>().add(*context);
   return result;
 }
 

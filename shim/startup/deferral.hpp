@@ -1,43 +1,89 @@
-// Turning deferred contexts into real ones, at the first call that needs them.
+// Deferral: GUARD_INIT=defer and GUARD_CONTEXT=defer answer a call without making it, and make it
+// when a later call needs it. Four things can be pending:
+//
+//   what                   kept for     deferred by                 needed by
+//   initialisation         the process  cuInit                      needs_driver(api)
+//   a cudaSetDevice        the thread   a shared runtime's export   a call that sees the context
+//   a primary context      the device   cuDevicePrimaryCtxRetain    a call given its placeholder
+//   making it current      the thread   cuCtxSetCurrent or a push   needs_current_context(api)
+//
+// Invariants:
+//  1. run_deferred is the only function that makes a pending call, and it keeps the order above.
+//  2. The driver never sees a placeholder. A program that was given one keeps seeing it.
+//  3. The CUDA runtime never sees one either: it learns of contexts through private tables.
+//  4. What fails stays pending, so every call that needs it returns the driver's error.
+//  5. No lock is held across a driver call, which may call back on this thread or on another.
 #pragma once
 
-#include <optional>
+#include <mutex>
 #include <span>
-#include <string_view>
 
+#include "policies/deferral.hpp"
+#include "shim/process/watch.hpp"
 #include "shim/real/cuda_api.hpp"
 
 namespace guard {
 
-// Creates the device's deferred context unless it exists. `api` is the call that needs it.
-CUresult realise(int device, std::string_view api);
+// What one call needs done first.
+struct Needs {
+  std::string_view api;
+  std::string_view because = {};  // for the finding, if it is not just that `api` needs it
 
-// Replaces a placeholder by its real context.
-CUresult realise(CUcontext& context, std::string_view api);
+  bool driver = false;
+  bool chosen_device = false;
+  bool current_context = false;
 
-// Tells the driver of this thread's current context, if it is a deferred one.
-CUresult settle(std::string_view api);
+  // Placeholders among these are replaced by real contexts.
+  CUcontext* handle = nullptr;
+  std::span<uint64_t> arguments = {};
+  unsigned context_arguments = 0;  // one bit for each argument that is a context
+};
 
-// Both of the above for one call. `contexts` has a bit for each argument that is a context.
-CUresult provide_contexts(std::string_view api, unsigned contexts, std::span<uint64_t> arguments);
+// The part of what is pending on this thread that `api` depends on.
+Needs needs_of(std::string_view api);
+
+CUresult run_deferred(const Needs& needs);
+
+void defer_init();
+bool defers_init();
+
+// The device of this thread's pending cudaSetDevice. An empty argument cancels it.
+std::optional<int> pending_set_device();
+void defer_set_device(std::optional<int> device);
+
+CUcontext placeholder_for(int device);
+std::optional<int> device_of_placeholder(const void* handle);
 
 // The handle by which the code at `caller` knows a real context.
-CUcontext shown_to(const void* caller, CUcontext context);
+CUcontext handle_for_caller(const void* caller, CUcontext context);
 
-// The CUDA runtime learns of contexts through private tables, so it must never meet a placeholder.
-// From its first use of one, every context is real, and its module is shown real handles.
+struct DeferredContext {
+  std::mutex mutex;                 // for `retains`, and for setting `real`
+  DeferredRetains retains;          // the driver counts instead once `real` is set
+  std::atomic<bool> issued{false};  // the program has the placeholder
+  std::atomic<CUcontext> real{nullptr};
+};
+DeferredContext& deferred_context(int device);
+
+// Whether the program believes that the device's primary context exists, although it does not.
+bool is_deferred(int device);
+
+// Read it freely, but change it through change_pending_contexts, which keeps the watch word right.
+GUARD_THREAD_LOCAL inline PendingContexts pending_contexts;
+
+template <typename Change>
+void change_pending_contexts(Change change) {
+  std::invoke(change, pending_contexts);
+  watch::set_in_thread(watch::context_pending, pending_contexts.current().has_value());
+  watch::pending_device = pending_contexts.current().value_or(0);
+}
+
+// The module at `caller` is a CUDA runtime. Every context is made real, and it is shown real
+// handles.
 void end_deferral_for(const void* caller, std::string_view api);
 bool runtime_is_in_use();
 
-// From the runtime's own start, or from the first cudaSetDevice that was put off.
+// True once the runtime is in use, or will be because a cudaSetDevice was deferred.
 bool deferral_has_ended();
-
-// The device of this thread's cudaSetDevice that was put off.
-std::optional<int> owed_device();
-void owe_device(std::optional<int> device);
-
-// Makes that device's primary context current, if `api` could tell that it is not. The runtime
-// takes up whichever context is current.
-CUresult pay_device(std::string_view api);
 
 }  // namespace guard

@@ -1,15 +1,37 @@
-// Starting the driver.
+// Initialising the driver, which devices it shows, and the mistakes that come after: a fork, or a
+// late change of CUDA_VISIBLE_DEVICES.
 #pragma once
 
-#include "shim/check/call.hpp"
+#include <string_view>
 
-namespace guard::hooks {
+namespace guard {
 
-CUresult initialise(Call& call, unsigned flags);
-CUresult count_devices(Call& call, int* count);
-CUresult open_private_table(Call& call);
+// Sets this folder's watch bits from the settings, when the library loads.
+void watch_startup();
 
-// For calls that need no more than their screen does, or that may be the process's first.
-CUresult pass_on(Call& call);
+// After a real cuInit has succeeded.
+void note_driver_initialised();
+bool driver_is_initialised();
 
-}  // namespace guard::hooks
+// In the child of a fork, and then before each of its calls while `watch::forked` is set.
+void note_fork();
+void check_use_after_fork(std::string_view api);
+
+// Reports a CUDA_VISIBLE_DEVICES that is not what the driver read.
+void check_visibility(std::string_view api);
+
+// What NVML says, which it can tell without initialising the driver.
+struct DeviceCount {
+  int devices = 0;
+  int cuda_version = 0;
+  std::string_view why_driver_is_needed = {};
+};
+DeviceCount count_without_driver();
+
+// Whether GUARD_DEVICES allows a context on this one of the `visible` devices.
+bool is_allowed(int device, int visible);
+
+// For a call that would create a context there. False if it is refused.
+bool admit_device(std::string_view api, int device);
+
+}  // namespace guard

@@ -1,24 +1,25 @@
-#include "shim/startup/inventory.hpp"
-
 #include <dlfcn.h>
 
 #include <climits>
 #include <cstdlib>
 
 #include "policies/words.hpp"
+#include "shim/host/environment.hpp"
+#include "shim/host/files.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/real/libraries.hpp"
+#include "shim/startup/init.hpp"
 
 namespace guard {
 namespace {
 
 constexpr std::string_view no_answer = "NVML cannot count the devices";
 
-template <typename... Arguments>
-NvmlResult ask(const Module& nvml, std::string_view name, Arguments... arguments) {
-  const auto function = reinterpret_cast<NvmlResult (*)(Arguments...)>(nvml.find(name));
-  return function != nullptr ? function(arguments...) : nvml_function_not_found;
-}
+struct Inventory {
+  std::vector<std::string> uuids;
+  int cuda_version = 0;
+  std::string_view why_driver_is_needed = no_answer;
+};
 
 // A forward-compatible or half-upgraded driver library may refuse to start.
 bool is_of_another_release(std::string_view release) {
@@ -33,24 +34,27 @@ bool is_of_another_release(std::string_view release) {
 std::string_view fill(const Module& nvml, Inventory& found) {
   unsigned count = 0;
   std::array<char, nvml_longest_uuid> text{};
-  if (ask(nvml, "nvmlDeviceGetCount_v2", &count) != nvml_success || count == 0 ||
-      ask(nvml, "nvmlSystemGetCudaDriverVersion_v2", &found.cuda_version) != nvml_success) {
+  if (nvml.call<NvmlResult>("nvmlDeviceGetCount_v2", &count) != nvml_success || count == 0 ||
+      nvml.call<NvmlResult>("nvmlSystemGetCudaDriverVersion_v2", &found.cuda_version) !=
+          nvml_success) {
     return no_answer;
   }
-  if (ask(nvml, "nvmlSystemGetDriverVersion", text.data(), nvml_longest_uuid) == nvml_success &&
+  if (nvml.call<NvmlResult>("nvmlSystemGetDriverVersion", text.data(), nvml_longest_uuid) ==
+          nvml_success &&
       is_of_another_release(text.data())) {
     return "the driver's library is of another release than NVML";
   }
   for (unsigned index = 0; index < count; ++index) {
-    NvmlCard card = nullptr;
-    unsigned split_up = 0;
+    NvmlDevice device = nullptr;
+    unsigned mig_mode = 0;
     unsigned pending = 0;
-    if (ask(nvml, "nvmlDeviceGetHandleByIndex_v2", index, &card) != nvml_success ||
-        ask(nvml, "nvmlDeviceGetUUID", card, text.data(), nvml_longest_uuid) != nvml_success) {
+    if (nvml.call<NvmlResult>("nvmlDeviceGetHandleByIndex_v2", index, &device) != nvml_success ||
+        nvml.call<NvmlResult>("nvmlDeviceGetUUID", device, text.data(), nvml_longest_uuid) !=
+            nvml_success) {
       return no_answer;
     }
-    ask(nvml, "nvmlDeviceGetMigMode", card, &split_up, &pending);
-    if (split_up != 0) return "only the driver can count devices under MIG";
+    nvml.call<NvmlResult>("nvmlDeviceGetMigMode", device, &mig_mode, &pending);
+    if (mig_mode != 0) return "only the driver can count devices under MIG";
     found.uuids.emplace_back(text.data());
   }
   return {};
@@ -59,17 +63,15 @@ std::string_view fill(const Module& nvml, Inventory& found) {
 Inventory take_inventory() {
   const Undisturbed undisturbed;
   Inventory found;
-  found.doubt = no_answer;
   if (dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL) == nullptr) dlerror();
   const auto nvml = real::loaded(Library::nvml);
-  if (!nvml || ask(*nvml, "nvmlInit_v2") != nvml_success) return found;
-  found.doubt = fill(*nvml, found);
-  ask(*nvml, "nvmlShutdown");
+  if (!nvml || nvml->call<NvmlResult>("nvmlInit_v2") != nvml_success) return found;
+  found.why_driver_is_needed = fill(*nvml, found);
+  nvml->call<NvmlResult>("nvmlShutdown");
   return found;
 }
 
-}  // namespace
-
+// Taken once. NVML is the one library of CUDA's that the guard loads for its own use.
 const Inventory& inventory() {
   static std::atomic<const Inventory*> known{nullptr};
   const Inventory* earlier = known.load();
@@ -78,6 +80,22 @@ const Inventory& inventory() {
   if (known.compare_exchange_strong(earlier, fresh)) return *fresh;
   delete fresh;
   return *earlier;
+}
+
+bool uses_mps() {
+  return !find_variable("CUDA_MPS_PIPE_DIRECTORY").value_or("").empty() ||
+         file_exists("/tmp/nvidia-mps/control");
+}
+
+}  // namespace
+
+DeviceCount count_without_driver() {
+  if (uses_mps()) return {.why_driver_is_needed = "only the driver can count devices under MPS"};
+  const auto& [uuids, cuda_version, why] = inventory();
+  if (!why.empty()) return {.why_driver_is_needed = why};
+  const auto count = count_visible(find_variable("CUDA_VISIBLE_DEVICES"), uuids);
+  if (count) return {*count, cuda_version};
+  return {.why_driver_is_needed = "only the driver can read this CUDA_VISIBLE_DEVICES"};
 }
 
 }  // namespace guard

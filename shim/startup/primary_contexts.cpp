@@ -1,17 +1,14 @@
-#include "shim/startup/primary_contexts.hpp"
+#include "shim/startup/hooks.hpp"
 
 #include "shim/activity/recording.hpp"
 #include "shim/check/check.hpp"
 #include "shim/host/per_process.hpp"
-#include "shim/memory/allocations.hpp"
 #include "shim/memory/contexts.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/startup/deferral.hpp"
-#include "shim/startup/devices.hpp"
-#include "shim/startup/driver_start.hpp"
-#include "shim/startup/placeholders.hpp"
+#include "shim/startup/init.hpp"
 
 namespace guard::hooks {
 namespace {
@@ -22,49 +19,49 @@ bool while_deferred(CUdevice device, Change change) {
   if (!watch::any(watch::deferring) || !is_tracked(device)) return false;
   DeferredContext& deferred = deferred_context(device);
   const std::lock_guard lock(deferred.mutex);
-  return deferred.real == nullptr && change(deferred);
-}
-
-bool is_deferred(CUdevice device) {
-  return while_deferred(device,
-                        [](const DeferredContext& deferred) { return deferred.active.load(); });
+  return deferred.real == nullptr && change(deferred.retains);
 }
 
 bool retain_deferred(CUdevice device) {
-  return while_deferred(device, [](DeferredContext& deferred) {
-    ++deferred.retains;
-    deferred.issued = deferred.active = true;
-    return true;
+  return while_deferred(device, [device](DeferredRetains& retains) {
+    retains.retain();
+    return deferred_context(device).issued = true;
   });
+}
+
+CUresult create_now(const Call& call, CUdevice device) {
+  CUcontext context = placeholder_for(device);
+  return run_deferred({.api = call.name(), .handle = &context});
 }
 
 std::string_view why_it_cannot_wait(CUdevice device) {
   if (!watch::any(watch::deferring)) return {};
-  if (!is_tracked(device)) return "the device's number is too high";
-  if (deferral_has_ended()) return "the CUDA runtime is in use, and cannot be given a placeholder";
-  return deferred_context(device).real != nullptr ? "only its first creation can wait" : "";
+  return why_context_cannot_wait(device, deferral_has_ended(),
+                                 is_tracked(device) && deferred_context(device).real != nullptr);
 }
 
 // Makes a call that retains the real context.
 CUresult call_retaining(Call& call, CUdevice device) {
   const CUresult result = call();
   if (result == CUDA_SUCCESS && watch::any(watch::memory) && is_tracked(device)) {
-    per_process<Owners>().note_retain(device);
+    per_process<ContextGenerations>().note_retain(device);
   }
   return result;
 }
 
 // The real context is about to exist, so the driver takes over any count that was kept for it.
 CUresult retain_real(Call& call, CUcontext* context, CUdevice device) {
-  const auto has_retains = [](const DeferredContext& deferred) { return deferred.retains > 0; };
-  const auto revive = [&](DeferredContext& deferred) {
-    return deferred.active = has_retains(deferred);
+  const auto revive = [](DeferredRetains& retains) {
+    return retains.is_active = retains.count > 0;
   };
-  CUresult result = while_deferred(device, revive) ? realise(device, call.name()) : CUDA_SUCCESS;
+  CUresult result = while_deferred(device, revive) ? create_now(call, device) : CUDA_SUCCESS;
   if (result == CUDA_SUCCESS) result = call_retaining(call, device);
   if (result == CUDA_SUCCESS && watch::any(watch::deferring) && is_tracked(device)) {
-    if (deferred_context(device).issued) deferred_context(device).real = *context;
-    *context = shown_to(call.caller(), *context);
+    while_deferred(device, [&](DeferredRetains& /*none*/) {
+      if (deferred_context(device).issued) deferred_context(device).real = *context;
+      return true;
+    });
+    *context = handle_for_caller(call.caller(), *context);
   }
   return result;
 }
@@ -73,10 +70,11 @@ CUresult retain_real(Call& call, CUcontext* context, CUdevice device) {
 CUresult end_real(Call& call, CUdevice device) {
   if (!watch::any(watch::memory) || !is_tracked(device)) return call();
   const CUresult result = call();
-  auto& owners = per_process<Owners>();
-  const uint64_t retains = owners.retains(device);
+  auto& generations = per_process<ContextGenerations>();
+  const uint64_t retains = generations.retains(device);
   if (result == CUDA_SUCCESS && driver::primary_context_active(device) == false) {
-    if (const auto owner = owners.end_primary(device, retains)) refund_all_of(*owner);
+    if (const auto generation = generations.end_primary(device, retains))
+      refund_all_of(*generation);
   }
   return result;
 }
@@ -110,13 +108,13 @@ CUresult retain_primary(Call& call, CUcontext* context, CUdevice device) {
 
 CUresult release_primary(Call& call, CUdevice device) {
   bool was_last = false;
-  const bool released = while_deferred(device, [&](DeferredContext& deferred) {
-    if (deferred.retains == 0) return false;
-    was_last = --deferred.retains == 0;
-    if (was_last) deferred.active = false;
+  const bool released = while_deferred(device, [&](DeferredRetains& retains) {
+    if (retains.count == 0) return false;
+    retains.release();
+    was_last = retains.count == 0;
     return true;
   });
-  // The last release is a reset, which the flags that the driver keeps must feel too.
+  // The last release also resets the context's flags, which the driver keeps.
   if (was_last && driver::primary_context_active(device) == false) {
     GUARD_REAL(cuDevicePrimaryCtxReset_v2, device);
   }
@@ -124,7 +122,7 @@ CUresult release_primary(Call& call, CUdevice device) {
 }
 
 CUresult reset_primary(Call& call, CUdevice device) {
-  while_deferred(device, [](DeferredContext& deferred) { return deferred.active = false; });
+  while_deferred(device, [](DeferredRetains& retains) { return retains.is_active = false; });
   return end_real(call, device);
 }
 
@@ -141,7 +139,7 @@ CUresult create_green_context(Call& call, CUgreenCtx* /*context*/, CUdevResource
   check_visibility(call.name());
   if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   if (is_deferred(device)) {
-    const CUresult result = realise(device, call.name());
+    const CUresult result = create_now(call, device);
     return result == CUDA_SUCCESS ? call_retaining(call, device) : result;
   }
   const Operation creation{

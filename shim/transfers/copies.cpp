@@ -56,8 +56,9 @@ CUresult copy_shape_between_contexts(Call& call, const CUDA_MEMCPY3D_PEER* shape
   if (shape == nullptr) return call();
   CUDA_MEMCPY3D_PEER real = *shape;
   call.substitute(shape, &real);
-  CUresult result = realise(real.srcContext, call.name());
-  if (result == CUDA_SUCCESS) result = realise(real.dstContext, call.name());
+  CUresult result = run_deferred({.api = call.name(), .handle = &real.srcContext});
+  if (result == CUDA_SUCCESS)
+    result = run_deferred({.api = call.name(), .handle = &real.dstContext});
   return result == CUDA_SUCCESS ? copy_shape(call, &real) : result;
 }
 

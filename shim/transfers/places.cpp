@@ -2,7 +2,7 @@
 
 #include "shim/real/arrays.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/startup/placeholders.hpp"
+#include "shim/startup/deferral.hpp"
 
 namespace guard::hooks {
 namespace {
@@ -26,26 +26,26 @@ uint64_t element_size(const CUDA_MEMCPY3D_BATCH_OP& shape) {
 }  // namespace
 
 std::optional<Place> here() {
-  const auto deferred = gaps::current();
+  const auto deferred = pending_contexts.current();
   return deferred ? deferred : driver::current_device();
 }
 
 std::optional<Place> device_at(CUdeviceptr pointer, CUcontext context) {
   if (pointer == 0) return std::nullopt;
-  const auto device = driver::whereabouts_of(pointer).device;
+  const auto device = driver::pointer_info(pointer).device;
   return device ? device : place_of(context);
 }
 
 std::optional<Place> place_at(CUdeviceptr pointer) {
   if (pointer == 0) return std::nullopt;
-  const auto whereabouts = driver::whereabouts_of(pointer);
-  return whereabouts.device.value_or(whereabouts.is_pageable ? pageable : host);
+  const auto info = driver::pointer_info(pointer);
+  return info.device.value_or(info.is_pageable ? pageable : host);
 }
 
 std::optional<Place> host_at(const void* pointer) {
   if (pointer == nullptr) return std::nullopt;
   const auto address = reinterpret_cast<CUdeviceptr>(pointer);
-  return watch::any(watch::waits) && driver::whereabouts_of(address).is_pageable ? pageable : host;
+  return watch::any(watch::waits) && driver::pointer_info(address).is_pageable ? pageable : host;
 }
 
 std::optional<Place> place_of(CUcontext context) {
@@ -65,13 +65,6 @@ std::optional<Place> place_of(CUmemorytype type, const void* on_host, CUdevicept
   return std::nullopt;
 }
 
-std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocationType type) {
-  const bool is_limited = location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
-                          type == CU_MEM_ALLOCATION_TYPE_PINNED && is_tracked(location.id);
-  // The driver has its own error for no such device.
-  return is_limited && driver::has_device(location.id) ? std::optional(location.id) : std::nullopt;
-}
-
 void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape) {
   transfers.add(place_of(shape.dstMemoryType, shape.dstHost, shape.dstDevice, shape.dstContext),
                 place_of(shape.srcMemoryType, shape.srcHost, shape.srcDevice, shape.srcContext),
@@ -79,8 +72,10 @@ void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape) {
 }
 
 void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_BATCH_OP& shape) {
-  const uint64_t elements = product(shape.extent.width, shape.extent.height, shape.extent.depth);
-  transfers.add(place_of(shape.dst), place_of(shape.src), product(elements, element_size(shape)));
+  const uint64_t elements =
+      saturating_multiply(shape.extent.width, shape.extent.height, shape.extent.depth);
+  transfers.add(place_of(shape.dst), place_of(shape.src),
+                saturating_multiply(elements, element_size(shape)));
 }
 
 }  // namespace guard::hooks

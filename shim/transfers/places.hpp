@@ -20,15 +20,12 @@ std::optional<Place> place_of(CUcontext context);
 std::optional<Place> place_of(CUmemorytype type, const void* on_host, CUdeviceptr pointer,
                               CUcontext context = nullptr);
 
-// The device whose limit memory of this kind counts against: none for host and managed memory.
-std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocationType type);
-
 template <typename Shape>
 uint64_t size_of(const Shape& shape) {
   if constexpr (requires { shape.Depth; }) {
-    return product(shape.WidthInBytes, shape.Height, shape.Depth);
+    return saturating_multiply(shape.WidthInBytes, shape.Height, shape.Depth);
   } else {
-    return product(shape.WidthInBytes, shape.Height);
+    return saturating_multiply(shape.WidthInBytes, shape.Height);
   }
 }
 

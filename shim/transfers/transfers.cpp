@@ -15,7 +15,7 @@ namespace guard {
 
 void Transfers::add(std::optional<Place> to, std::optional<Place> from, uint64_t bytes) {
   if (!to || !from || bytes == 0) return;
-  all_bytes_ = sum(all_bytes_, bytes);
+  all_bytes_ = saturating_add(all_bytes_, bytes);
   const bool is_pageable = *to == pageable || *from == pageable;
   to = std::max(*to, host);
   from = std::max(*from, host);
@@ -27,7 +27,7 @@ void Transfers::add(std::optional<Place> to, std::optional<Place> from, uint64_t
   Total& total = totals_[static_cast<size_t>(direction)];
   ++total.count;
   if (bytes < watch::smallest_transfer.load(std::memory_order_relaxed)) return;
-  total.bytes = sum(total.bytes, bytes);
+  total.bytes = saturating_add(total.bytes, bytes);
   total.device = *to == host ? *from : *to;
 }
 
@@ -35,7 +35,7 @@ void Transfers::add(const Transfers& others) {
   for (size_t direction = 0; direction < totals_.size(); ++direction) {
     const Total& other = others.totals_[direction];
     Total& total = totals_[direction];
-    total = {total.count + other.count, sum(total.bytes, other.bytes),
+    total = {total.count + other.count, saturating_add(total.bytes, other.bytes),
              std::max(total.device, other.device)};
   }
 }

@@ -16,7 +16,7 @@ TEST(Ledger, AgreesWithAMap) {
   std::map<uint64_t, Charge> model;
   std::minstd_rand random(1);
   for (int turn = 1; turn < 100'000; ++turn) {
-    const Charge charge{(1 + random() % 5000) * 512, random(), static_cast<Owner>(random() % 4)};
+    const Charge charge{(1 + random() % 5000) * 512, random(), static_cast<uint32_t>(random() % 4)};
     if (const auto known = model.extract(charge.address)) {
       ASSERT_EQ(ledger.take(charge.address).value_or(Charge{}).bytes, known.mapped().bytes);
     } else {
@@ -52,8 +52,9 @@ TEST(Account, NeverPassesTheLimitOrWraps) {
 }
 
 TEST(Sizes, SaturateInsteadOfWrapping) {
-  EXPECT_EQ(product(uint64_t{1} << 32, uint64_t{1} << 16, uint64_t{1} << 16), UINT64_MAX);
-  EXPECT_EQ(product(UINT64_MAX, 0), 0U);
+  EXPECT_EQ(saturating_multiply(uint64_t{1} << 32, uint64_t{1} << 16, uint64_t{1} << 16),
+            UINT64_MAX);
+  EXPECT_EQ(saturating_multiply(UINT64_MAX, 0), 0U);
   EXPECT_EQ(round_up(UINT64_MAX - 1, 512), UINT64_MAX);
   EXPECT_EQ(round_up(513, 512), 1024U);
 }

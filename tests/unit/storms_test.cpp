@@ -13,7 +13,7 @@ constexpr int64_t second = 1'000'000'000;
 
 // How many of a steady stream's calls are reported.
 uint64_t reported(int per_second, int calls) {
-  Flood flood;
+  StormCounter flood;
   uint64_t total = 0;
   for (int call = 0; call < calls; ++call) {
     total += flood.add({call * second / per_second, 1, 0, 1}, 1000).calls;
@@ -21,7 +21,7 @@ uint64_t reported(int per_second, int calls) {
   return total;
 }
 
-TEST(Flood, IsAStormFromTheThresholdWithinASecondOn) {
+TEST(StormCounter, IsAStormFromTheThresholdWithinASecondOn) {
   EXPECT_EQ(reported(5000, 999), 0U);
   EXPECT_EQ(reported(5000, 1000), 1000U);
   EXPECT_EQ(reported(999, 50'000), 0U);
@@ -31,7 +31,7 @@ TEST(Flood, IsAStormFromTheThresholdWithinASecondOn) {
 // Ten minutes of 100,000 calls a second, of which one stack makes `per_second`.
 uint64_t sampled(unsigned per_second) {
   Sampler sampler;
-  Flood flood;
+  StormCounter flood;
   std::minstd_rand random(1);
   uint64_t total = 0;
   for (int64_t now = 0; now < 600 * second;) {
@@ -43,7 +43,7 @@ uint64_t sampled(unsigned per_second) {
   return total;
 }
 
-TEST(Flood, SamplingInventsNoStormAndCountsARealOneWell) {
+TEST(StormCounter, SamplingInventsNoStormAndCountsARealOneWell) {
   EXPECT_EQ(sampled(600), 0U);
   EXPECT_NEAR(static_cast<double>(sampled(5000)), 3e6, 1e5);
 }

@@ -1,11 +1,14 @@
 // What x86_64.S defines and calls.
 #pragma once
 
+#define GUARD_TRAMPOLINE_COUNT 2048
+#define GUARD_TRAMPOLINE_SIZE 16
+
+#ifndef __ASSEMBLER__
 #include <array>
 #include <atomic>
 #include <cstdint>
 
-#include "shim/interpose/arch/stubs.h"
 #include "shim/real/functions.hpp"
 
 namespace guard {
@@ -14,8 +17,8 @@ using Dlsym = void* (*)(void* handle, const char* name);
 using Dlopen = void* (*)(const char* path, int flags);
 using Registers = std::array<uint64_t, 6>;
 
-// Where a call goes on to; or, with no target, what it returns.
-struct Onward {
+// The function to jump to, or null and the error to return instead.
+struct CallTarget {
   void* target;
   int result;
 };
@@ -32,7 +35,7 @@ extern std::array<std::atomic<void*>, guard::function_count> guard_linked;
 extern char guard_trampolines[GUARD_TRAMPOLINE_COUNT][GUARD_TRAMPOLINE_SIZE];
 
 // `number` is a Function, or the complement of a trampoline's index.
-guard::Onward guard_prepare_call(int number, guard::Registers& registers);
+guard::CallTarget guard_prepare_call(int number, guard::Registers& registers);
 
 guard::Dlsym guard_choose_dlsym(void* handle, const char* name);
 guard::Dlopen guard_choose_dlopen(const char* path, int flags);
@@ -45,5 +48,4 @@ int guard_cudaGetDevice(int* device, int major);
 int guard_cudaSetDevice(int device, int major);
 }
 #pragma GCC visibility pop
-
-#define GUARD_EXPORT extern "C" [[gnu::visibility("default")]]
+#endif

@@ -1,6 +1,6 @@
 /* All of the library's assembly: the jumps that must leave a caller's arguments, stack and return
  * address exactly as they are. machine.hpp declares what is shared with C++. */
-#include "shim/interpose/arch/stubs.h"
+#include "shim/interpose/arch/machine.hpp"
 
 #define BEGIN(name) .p2align 4; .globl name; .type name, @function; name: .cfi_startproc
 #define END(name) .cfi_endproc; .size name, . - name

@@ -1,0 +1,68 @@
+#include "policies/pool.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "policies/sizes.hpp"
+
+namespace guard {
+
+uint64_t PoolBalance::in_steps(Total bytes) const {
+  return round_up(static_cast<uint64_t>(std::min<Total>(bytes, UINT64_MAX)), step_);
+}
+
+bool PoolBalance::holds_memory_of(uint64_t graph) const {
+  return graph != 0 && graph == last_graph_ && in_progress_ == 0;
+}
+
+uint64_t PoolBalance::growth_needed(uint64_t bytes, std::optional<uint64_t> used,
+                                    Total ended_before, uint64_t limit) const {
+  // `used` may or may not include another thread's request, so among those our own count is used.
+  const bool is_alone = begun_ == ended_before;
+  const Total wanted =
+      bytes + (is_alone || is_for_graphs_ ? used.value_or(charged_) + (begun_ - ended_before)
+                                          : live_ + (begun_ - ended_));
+  if (wanted <= charged_) return 0;
+  if (limit >= step_) return in_steps(wanted - charged_);
+  // The real step may be smaller than ours, so a limit below ours is charged whole for the attempt.
+  return static_cast<uint64_t>(std::clamp<Total>(wanted - charged_, limit, UINT64_MAX));
+}
+
+void PoolBalance::begin_request(uint64_t bytes, uint64_t growth, uint64_t graph) {
+  charged_ += growth;
+  begun_ += bytes;
+  last_graph_ = in_progress_++ == 0 ? graph : 0;
+}
+
+void PoolBalance::end_request(uint64_t bytes, bool granted) {
+  ended_ += bytes;
+  --in_progress_;
+  ++version_;
+  if (granted && !is_for_graphs_) live_ += bytes;
+  if (!granted) last_graph_ = 0;
+}
+
+PoolBalance::Adjustment PoolBalance::reconcile(uint64_t reserved, bool granted) {
+  if (reserved > 0) step_ = std::min(step_, reserved & -reserved);
+  const Total wanted = (is_for_graphs_ ? reserved : std::min(live_, reserved)) + (begun_ - ended_);
+  Adjustment adjustment{.refund = saturating_sub(charged_, std::max(reserved, in_steps(wanted)))};
+  // Unpredicted growth is left to a request in progress, which can undo it.
+  if (granted || in_progress_ == 0) adjustment.charge = saturating_sub(reserved, charged_);
+
+  charged_ += adjustment.charge - adjustment.refund;
+  if (adjustment.refund > 0 || adjustment.charge > 0) ++version_;
+  if (adjustment.refund > 0 && !granted) last_graph_ = 0;
+  return adjustment;
+}
+
+uint64_t PoolBalance::idle(uint64_t used) const { return saturating_sub(charged_, in_steps(used)); }
+
+uint64_t PoolBalance::growth_once_trimmed(uint64_t used, uint64_t bytes) const {
+  return in_steps(Total{used} + bytes) - in_steps(used);
+}
+
+std::optional<uint64_t> PoolBalance::close() {
+  return live_ > 0 ? std::nullopt : std::optional(std::exchange(charged_, 0));
+}
+
+}  // namespace guard

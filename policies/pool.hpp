@@ -1,0 +1,80 @@
+// The arithmetic of a stream-ordered pool, or of a device's memory for graphs.
+//
+// A pool counts against the limit with what it reserves from the device, not with what the program
+// has allocated from it. It grows in steps, inside the driver's call, so the growth is predicted
+// and charged first, and corrected afterwards:
+//
+//   growth_needed -> begin_request -> (the driver's call) -> end_request -> reconcile
+//
+// Invariants:
+//  1. charged() is the sum of every growth given to begin_request and every Adjustment::charge,
+//  less
+//     every Adjustment::refund and what close() returned. The caller applies those to the limit.
+//  2. After reconcile with no request in progress, charged() covers the reserved size, and is at
+//     most that size rounded up to a step.
+//  3. reconcile never refunds the idle memory that a request in progress counts on.
+//  4. version() changes whenever a reserved size that was read earlier may be out of date.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+namespace guard {
+
+class PoolBalance {
+ public:
+  using Total = unsigned __int128;  // of requests, each of which may ask for nearly 2^64 bytes
+
+  // A graph's allocations come and go without a call that we could count.
+  explicit PoolBalance(bool is_for_graphs) : is_for_graphs_(is_for_graphs) {}
+
+  [[nodiscard]] uint64_t charged() const { return charged_; }
+  [[nodiscard]] unsigned version() const { return version_; }
+  [[nodiscard]] Total ended() const { return ended_; }
+
+  // Whether `graph` was the last to take memory, so that launching it again takes no more.
+  [[nodiscard]] bool holds_memory_of(uint64_t graph) const;
+
+  // What to charge for `bytes` more. `used` is the driver's figure, and `ended_before` is ended()
+  // from before the driver was asked.
+  [[nodiscard]] uint64_t growth_needed(uint64_t bytes, std::optional<uint64_t> used,
+                                       Total ended_before, uint64_t limit) const;
+
+  // `graph` identifies an instantiated graph's memory, and is 0 for any other request.
+  void begin_request(uint64_t bytes, uint64_t growth, uint64_t graph);
+  void end_request(uint64_t bytes, bool granted);
+
+  // Takes the driver's reserved size. `granted` says that a granted request has just ended.
+  struct Adjustment {
+    uint64_t refund = 0;
+    uint64_t charge = 0;
+  };
+  Adjustment reconcile(uint64_t reserved, bool granted);
+
+  // For an audit, which must not trim: what a trim would free, and what `bytes` would add after
+  // one.
+  [[nodiscard]] uint64_t idle(uint64_t used) const;
+  [[nodiscard]] uint64_t growth_once_trimmed(uint64_t used, uint64_t bytes) const;
+
+  // The driver keeps a destroyed pool's memory until its last allocation is freed.
+  void add_live(uint64_t bytes) { live_ += bytes; }
+  void remove_live(uint64_t bytes) { live_ -= bytes; }
+
+  // For a destroyed pool: the final refund, or nothing while an allocation is live.
+  std::optional<uint64_t> close();
+
+ private:
+  [[nodiscard]] uint64_t in_steps(Total bytes) const;
+
+  bool is_for_graphs_;
+  uint64_t charged_ = 0;
+  uint64_t step_ = 32 << 20;  // NVIDIA's, until the reserved size shows a smaller one
+  Total begun_ = 0;           // the bytes of all requests so far
+  Total ended_ = 0;           // and of those that are over
+  uint64_t live_ = 0;         // the bytes of allocations that are not yet freed
+  unsigned in_progress_ = 0;
+  unsigned version_ = 0;
+  uint64_t last_graph_ = 0;
+};
+
+}  // namespace guard

@@ -1,0 +1,102 @@
+#include "policies/words.hpp"
+#include "shim/interpose/routes.hpp"
+#include "shim/pjrt/hooks.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/real/libraries.hpp"
+
+namespace guard {
+namespace {
+
+bool is_ours(const void* address) {
+  const auto module = module_at(address);
+  return module && module->contains(&unload_epoch);
+}
+
+void* by_trampoline(std::string_view symbol, void* address, Guarded guarded) {
+  void* trampoline = trampoline_for(symbol, address, guarded);
+  if (trampoline == nullptr) warn_of_unguarded(symbol);
+  return trampoline != nullptr ? trampoline : address;
+}
+
+// For a function of the driver's whose signature this build does not know.
+void* replacement_for_unknown(std::string_view name, void* address) {
+  if (looks_like_guarded_name(name)) return by_trampoline(name, address, Guarded::no);
+  return needs_trampolines() ? by_trampoline(name, address, Guarded::yes) : address;
+}
+
+// Which version of `name` an address is. Only the driver knows which one a request stands for.
+template <typename Lookup>
+std::optional<Function> identify(std::string_view name, const void* address, Lookup address_of) {
+  std::optional<Function> found;
+  for (auto index = static_cast<size_t>(first_function_from(name)); index < function_count;
+       ++index) {
+    const auto function = static_cast<Function>(index);
+    const std::string_view symbol = name_of(function);
+    if (!symbol.starts_with(name)) break;
+    const bool is_a_version = symbol.size() == name.size() || symbol[name.size()] == '_';
+    // A few have other names too: cuGraphInstantiate may be answered by
+    // cuGraphInstantiateWithFlags.
+    if (address_of(function) == address && (is_a_version || !found)) found = function;
+  }
+  return found;
+}
+
+std::optional<Function> identify(const char* name, void* address, int version, cuuint64_t flags) {
+  if (const auto function = identify(name, address, real::address_of)) return function;
+  if (const auto module = module_at(address)) {
+    const auto exported = [&](Function function) { return module->find(name_of(function)); };
+    if (const auto function = identify(name, address, exported)) return function;
+  }
+  // Another interposer's answer stands for whatever the driver would have said.
+  void* real = nullptr;
+  GUARD_REAL(cuGetProcAddress, name, &real, version, flags);
+  return real != nullptr ? identify(name, real, real::address_of) : std::nullopt;
+}
+
+}  // namespace
+
+void* replacement_for(std::string_view symbol, void* address) {
+  if (settings().mode == Mode::off) return address;
+  if (symbol == "GetPjrtApi") return hooks::wrap_plugin(address);
+  const auto function = function_named(symbol);
+  const Library library = function ? library_of(*function) : Library::driver;
+  real::bind(library);
+  const bool is_real = function && address == real::address_of(*function);
+  if (!is_real && is_ours(address)) return address;
+
+  if (void* wrapper =
+          function ? wrapper_for(*function, is_real ? Route::direct : Route::foreign) : nullptr) {
+    if (is_real || set_foreign_target(*function, address)) return wrapper;
+    return by_trampoline(symbol, address, Guarded::no);
+  }
+  if (!function) {
+    // Any library may name a function or a variable `cuFoo`.
+    const auto driver = real::loaded(Library::driver);
+    return driver && driver->contains(address) ? replacement_for_unknown(symbol, address) : address;
+  }
+  return library == Library::driver && needs_trampolines()
+             ? by_trampoline(symbol, address, Guarded::yes)
+             : address;
+}
+
+bool looks_like_guarded_name(std::string_view symbol) {
+  return listed(
+      "cuMemcpy* cuMemAlloc* cuMemCreate* cuArrayCreate* cuArray3DCreate* cuMipmappedArrayCreate* "
+      "cuCtxCreate* cuGreenCtxCreate* cuDevicePrimaryCtxRetain* cuInit* cuGetProcAddress*",
+      symbol);
+}
+
+CUresult find_function(Call& call, const char* name, void** function, int version,
+                       cuuint64_t flags) {
+  const CUresult result = call();
+  if (result != CUDA_SUCCESS || name == nullptr || function == nullptr || *function == nullptr) {
+    return result;
+  }
+  const auto known = identify(name, *function, version, flags);
+  // Otherwise it is a version or a function that is newer than this build.
+  *function = known ? replacement_for(name_of(*known), *function)
+                    : replacement_for_unknown(name, *function);
+  return result;
+}
+
+}  // namespace guard

@@ -1,0 +1,37 @@
+#include "shim/memory/sizes.hpp"
+
+#include "shim/host/undisturbed.hpp"
+
+namespace guard::hooks {
+namespace {
+
+// Returns whether it changed them.
+bool show_limit(NvmlDevice device, auto& sizes) {
+  note_size_query();
+  if (!shows_limit() || limited_total(sizes.total) == sizes.total) return false;
+  const Undisturbed undisturbed;
+  std::array<char, nvml_longest_uuid> uuid{};
+  GUARD_REAL(nvmlDeviceGetUUID, device, uuid.data(), nvml_longest_uuid);
+  refresh_pools();
+  sizes.total = limited_total(sizes.total);
+  sizes.free =
+      std::min<uint64_t>(sizes.free, saturating_sub(sizes.total, held_on_uuid(uuid.data())));
+  sizes.used = sizes.total - sizes.free;
+  return true;
+}
+
+}  // namespace
+
+NvmlResult nvml_get_sizes(Call& call, NvmlDevice device, NvmlSizes* sizes) {
+  const auto result = static_cast<NvmlResult>(call());
+  if (result == nvml_success) show_limit(device, *sizes);
+  return result;
+}
+
+NvmlResult nvml_get_sizes_v2(Call& call, NvmlDevice device, NvmlSizesV2* sizes) {
+  const auto result = static_cast<NvmlResult>(call());
+  if (result == nvml_success && show_limit(device, *sizes)) sizes->reserved = 0;
+  return result;
+}
+
+}  // namespace guard::hooks
