@@ -16,8 +16,8 @@ constexpr bool is_tracked(int device) { return device >= 0 && device < max_devic
 
 using Lookup = std::function<std::optional<std::string_view>(std::string_view name)>;
 
-// How many of these cards the driver will show under CUDA_VISIBLE_DEVICES. Empty where NVIDIA's
-// documentation leaves a doubt.
+// How many of these GPUs the driver will show under CUDA_VISIBLE_DEVICES. Empty where NVIDIA's
+// documentation does not say.
 std::optional<int> count_visible(std::optional<std::string_view> variable,
                                  const std::vector<std::string>& uuids);
 
@@ -27,17 +27,17 @@ struct DeviceChoice {
 
   [[nodiscard]] bool is_all() const { return listed.empty() && !by_local_rank; }
 };
-Outcome read_devices(std::string_view text, DeviceChoice& choice);
+std::optional<ParseError> read_devices(std::string_view text, DeviceChoice& choice);
 
 struct AllowedDevices {
   std::vector<int> devices;
-  std::string source;   // the launcher's variable and its value
-  Outcome mistake;      // the choice names no device
-  std::string warning;  // it was adjusted to fit
+  std::string source;                     // the launcher's variable and its value
+  std::optional<ParseError> parse_error;  // the choice names no device
+  std::string warning;                    // it was adjusted to fit
 
   // A choice that cannot be used refuses nothing. Only an audit gets that far.
   [[nodiscard]] bool allows(int device) const {
-    return mistake || std::count(devices.begin(), devices.end(), device) > 0;
+    return parse_error || std::count(devices.begin(), devices.end(), device) > 0;
   }
 };
 AllowedDevices allpending_set_devices(const DeviceChoice& choice, int visible,

@@ -22,17 +22,17 @@ bool holds_any(std::string_view assignments, Values value_of) {
   });
 }
 
-class Chooser {
+class HintChooser {
  public:
-  explicit Chooser(const Lookup& environment) : environment_(environment) {}
+  explicit HintChooser(const Lookup& environment) : environment_(environment) {}
 
   void take_back(const std::string& mark, std::string_view text) {
     const std::string name = mark.substr(hint_mark.size());
     const size_t bar = text.find('|');
-    hinting_.changes[mark] = std::nullopt;
+    plan_.changes[mark] = std::nullopt;
     if (environment_(name) != text.substr(0, bar)) return;  // the user has changed it since
-    hinting_.changes[name] = std::nullopt;
-    if (bar != std::string_view::npos) hinting_.changes[name] = text.substr(bar + 1);
+    plan_.changes[name] = std::nullopt;
+    if (bar != std::string_view::npos) plan_.changes[name] = text.substr(bar + 1);
   }
 
   void force(std::string_view assignments) {
@@ -49,34 +49,34 @@ class Chooser {
     const std::string chosen = users_value(name).value_or("");
     if (chosen.empty()) return set(name, value);
     if (holds_any(choices, [this](const std::string& other) { return users_value(other); })) return;
-    hinting_.warnings.push_back(name + "=" + chosen + " is left as it is, so " +
-                                std::string(otherwise));
+    plan_.warnings.push_back(name + "=" + chosen + " is left as it is, so " +
+                             std::string(otherwise));
   }
 
-  Hinting result() { return std::move(hinting_); }
+  HintPlan result() { return std::move(plan_); }
 
  private:
   [[nodiscard]] std::optional<std::string> users_value(const std::string& name) const {
-    const auto changed = hinting_.changes.find(name);
-    if (changed != hinting_.changes.end()) return changed->second;
+    const auto changed = plan_.changes.find(name);
+    if (changed != plan_.changes.end()) return changed->second;
     return std::optional<std::string>(environment_(name));
   }
 
   void set(const std::string& name, const std::string& value) {
     const auto replaced = users_value(name);
-    hinting_.changes[std::string(hint_mark) + name] = replaced ? value + "|" + *replaced : value;
-    hinting_.changes[name] = value;
-    hinting_.hints[name] = value;
+    plan_.changes[std::string(hint_mark) + name] = replaced ? value + "|" + *replaced : value;
+    plan_.changes[name] = value;
+    plan_.hints[name] = value;
   }
 
   const Lookup& environment_;
-  Hinting hinting_;
+  HintPlan plan_;
 };
 
 }  // namespace
 
-Hinting choose_hints(const Settings& settings, const Variables& marks, const Lookup& environment) {
-  Chooser chooser(environment);
+HintPlan choose_hints(const Settings& settings, const Variables& marks, const Lookup& environment) {
+  HintChooser chooser(environment);
   for (const auto& [mark, text] : marks) chooser.take_back(mark, text);
   if (settings.enforcing() && settings.cpu_only) {
     chooser.force("CUDA_VISIBLE_DEVICES=");
@@ -98,12 +98,11 @@ Hinting choose_hints(const Settings& settings, const Variables& marks, const Loo
   return chooser.result();
 }
 
-std::string frameworks_set_to_preallocate(const Lookup& environment) {
-  std::string names;
+std::vector<std::string_view> frameworks_set_to_preallocate(const Lookup& environment) {
+  std::vector<std::string_view> names;
   for (const Framework* framework : frameworks::all) {
     const std::string_view switches = framework->growth_switches;
-    if (!switches.empty() && !holds_any(switches, environment))
-      names.append(framework->name) += ' ';
+    if (!switches.empty() && !holds_any(switches, environment)) names.push_back(framework->name);
   }
   return names;
 }

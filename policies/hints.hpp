@@ -1,4 +1,5 @@
-// Hints: a framework's own variables, which the guard sets to get a quiet result.
+// Hints: a framework's own variables, which the guard sets so that the framework never
+// makes the call that a policy would refuse.
 #pragma once
 
 #include "policies/settings.hpp"
@@ -9,17 +10,15 @@ namespace guard {
 // user's own choice. It holds the hint, then `|` and the value that the hint replaced, if any.
 inline constexpr std::string_view hint_mark = "CUDAGUARD_HINT_";
 
-struct Hinting {
+struct HintPlan {
   std::map<std::string, std::optional<std::string>> changes;  // no value: unset it
   Variables hints;
   std::vector<std::string> warnings;
 };
 
-// Takes back the inherited hints that `marks` name, then gives those that `settings` call for.
-// A setting that gives a hint must be in `may_set_a_hint`, or it is read too late.
-Hinting choose_hints(const Settings& settings, const Variables& marks, const Lookup& environment);
+// Undoes the inherited hints that `marks` name, then sets those that `settings` call for.
+HintPlan choose_hints(const Settings& settings, const Variables& marks, const Lookup& environment);
 
-// Their names, separated by blanks.
-std::string frameworks_set_to_preallocate(const Lookup& environment);
+std::vector<std::string_view> frameworks_set_to_preallocate(const Lookup& environment);
 
 }  // namespace guard

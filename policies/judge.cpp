@@ -1,5 +1,7 @@
 #include "policies/judge.hpp"
 
+#include <algorithm>
+
 #include "policies/words.hpp"
 
 namespace guard {
@@ -15,27 +17,17 @@ Verdict judge(Level level, const Operation& operation) {
   return operation.needed_because.empty() ? Verdict::deferred : Verdict::logged;
 }
 
-Verdict judge(Alarm level) {
-  if (level == Alarm::allow) return Verdict::allow;
-  return level == Alarm::log ? Verdict::logged : Verdict::failed;
+Verdict judge(WasteLevel level) {
+  if (level == WasteLevel::allow) return Verdict::allow;
+  return level == WasteLevel::log ? Verdict::logged : Verdict::failed;
 }
 
 Verdict in_enforce_mode(const Settings& settings, const Operation& operation) {
-  switch (operation.kind) {
-    case Kind::init: return judge(settings.init, operation);
-    case Kind::context: return judge(settings.context, operation);
-    case Kind::device:
-    case Kind::memory: return Verdict::refused;
-    case Kind::prealloc: return settings.prealloc_limit ? Verdict::refused : Verdict::logged;
-    case Kind::sync: return judge(settings.sync);
-    case Kind::storm: return judge(settings.storm);
-    case Kind::budget: return Verdict::failed;
-    case Kind::fork:
-    case Kind::late_visibility:
-      return settings.init != Level::allow ? Verdict::logged : Verdict::allow;
-    case Kind::transfer: break;
-  }
-  return Verdict::allow;
+  using enum Verdict;
+#define FINDING_KIND(name, number, variable, verdict, ...) \
+  if (operation.kind == Kind::name) return verdict;
+#include "policies/settings.def"
+  return allow;
 }
 
 Intent intent_in(const Scope& scope, Intent from_stack) {
@@ -57,13 +49,13 @@ std::string_view why_spared(const Settings& settings, const Operation& operation
   return {};
 }
 
-// A framework with a switch is known to preallocate or not. Any other request past the cap may be a
+// A framework's own variable tells whether it preallocates. Any other request past the cap may be a
 // model's weights, so it is never refused.
 Ruling judge_preallocation(Ruling ruling, const Operation& operation) {
   const Framework* framework = ruling.origin.framework;
   if (ruling.origin.builds_pool) return ruling;
   if (framework != nullptr && !framework->growth_switches.empty()) {
-    return listed(operation.preallocating, framework->name) ? ruling : Ruling{};
+    return std::ranges::count(operation.preallocating, framework->name) > 0 ? ruling : Ruling{};
   }
   if (!operation.follows_size_query) return {};
   ruling.verdict = Verdict::logged;
@@ -78,32 +70,25 @@ Verdict in_mode(Mode mode, Verdict verdict) {
   return verdict;
 }
 
+constexpr Words variables_by_kind = {
+#define FINDING_KIND(name, number, variable, ...) #variable,
+#include "policies/settings.def"
+};
+
 std::string_view variable_for(const Settings& settings, const Operation& operation) {
-  constexpr std::array directed = {"GUARD_TRANSFER_HOST_TO_DEVICE",
-                                   "GUARD_TRANSFER_DEVICE_TO_DEVICE",
-                                   "GUARD_TRANSFER_DEVICE_TO_HOST"};
-  const auto direction = static_cast<size_t>(operation.direction);
-  switch (operation.kind) {
-    case Kind::init:
-    case Kind::fork:
-    case Kind::late_visibility: return "GUARD_INIT";
-    case Kind::device: return "GUARD_DEVICES";
-    case Kind::sync: return "GUARD_SYNC";
-    case Kind::storm: return "GUARD_STORM";
-    case Kind::budget: return "GUARD_BUDGET";
-    case Kind::context: return "GUARD_CONTEXT";
-    case Kind::memory: return "GUARD_MEMORY_LIMIT";
-    case Kind::prealloc: return "GUARD_PREALLOC_LIMIT";
-    default: return settings.directed_transfer[direction] ? directed[direction] : "GUARD_TRANSFER";
+  if (operation.kind != Kind::transfer || !settings.directed(operation.direction)) {
+    return word_for(variables_by_kind, operation.kind);
   }
+  return word_for({"GUARD_TRANSFER_HOST_TO_DEVICE", "GUARD_TRANSFER_DEVICE_TO_DEVICE",
+                   "GUARD_TRANSFER_DEVICE_TO_HOST"},
+                  operation.direction);
 }
 
 }  // namespace
 
 TransferLevel transfer_level(const Settings& settings, const Scope& scope, Direction direction) {
   const auto index = static_cast<size_t>(direction);
-  return scope.levels[index].value_or(
-      settings.directed_transfer[index].value_or(settings.transfer));
+  return scope.levels[index].value_or(settings.directed(direction).value_or(settings.transfer));
 }
 
 Scope Scope::inside(const Scope& outer) const {
@@ -120,13 +105,13 @@ TransferLevel level_for_own_guard(const Settings& settings, const Scope& scope) 
   return refuses && settings.enforcing() ? level : TransferLevel::allow;
 }
 
-std::string settings_lost_on_own_guard(const Settings& settings) {
-  std::string names;
-  if (settings.transfer_min_size > 0) names += " GUARD_TRANSFER_MIN_SIZE";
-  if (!settings.log.empty()) names += " GUARD_LOG";
-  if (!settings.suppressions.empty()) names += " GUARD_SUPPRESSIONS";
-  if (settings.on_violation == OnViolation::abort) names += " GUARD_ON_VIOLATION";
-  if (settings.exit_code != 0) names += " GUARD_EXIT_CODE";
+std::vector<Word> settings_lost_on_own_guard(const Settings& settings) {
+  std::vector<Word> names;
+  if (settings.transfer_min_size > 0) names.emplace_back("GUARD_TRANSFER_MIN_SIZE");
+  if (!settings.log.empty()) names.emplace_back("GUARD_LOG");
+  if (!settings.suppressions.empty()) names.emplace_back("GUARD_SUPPRESSIONS");
+  if (settings.on_violation == OnViolation::abort) names.emplace_back("GUARD_ON_VIOLATION");
+  if (settings.exit_code != 0) names.emplace_back("GUARD_EXIT_CODE");
   return names;
 }
 
@@ -166,7 +151,7 @@ std::string deciding_setting(const Settings& settings, const Scope& scope,
                              const Operation& operation) {
   const auto& scoped = scope.levels[static_cast<size_t>(operation.direction)];
   if (operation.kind == Kind::transfer && scoped) {
-    return "a transfer scope is set to " + std::string(word_for(GUARD_TRANSFER_WORDS, *scoped));
+    return "a transfer scope is set to " + std::string(word_for(words_of<TransferLevel>, *scoped));
   }
   if (operation.kind == Kind::budget && !operation.remark.empty()) return "a budget is open";
   const auto given = settings.given.find(variable_for(settings, operation));

@@ -1,4 +1,4 @@
-// The decisions: `screen` needs no stack, and `judge` has the last word.
+// The decisions. `screen` rules out findings without a stack, and `judge` decides the rest.
 #pragma once
 
 #include "policies/operation.hpp"
@@ -18,10 +18,10 @@ struct Scope {
   [[nodiscard]] Scope inside(const Scope& outer) const;
 };
 
-// From mildest to strictest. To fail refuses nothing, so the log's `action` for it is `logged`.
+// From mildest to strictest. `failed` only changes the exit status, so the log calls it `logged`.
 enum class Verdict : uint8_t { allow, deferred, logged, failed, would_refuse, refused };
-inline constexpr std::string_view verdict_words =
-    "allow deferred logged logged would_refuse refused";
+inline constexpr Words verdict_words = {"allow",  "deferred",     "logged",
+                                        "logged", "would_refuse", "refused"};
 
 constexpr bool is_violation(Verdict verdict) { return verdict >= Verdict::failed; }
 
@@ -42,8 +42,8 @@ TransferLevel transfer_level(const Settings& settings, const Scope& scope, Direc
 // The level that a framework's own guard on downloads must have. It only has to refuse.
 TransferLevel level_for_own_guard(const Settings& settings, const Scope& scope);
 
-// The settings in force that such a guard knows nothing of, separated by blanks.
-std::string settings_lost_on_own_guard(const Settings& settings);
+// The settings in force that such a guard knows nothing of.
+std::vector<Word> settings_lost_on_own_guard(const Settings& settings);
 
 // The strictest verdict that any stack could bring. `allow` means that none is needed.
 Verdict screen(const Settings& settings, const Scope& scope, const Operation& operation);
@@ -52,7 +52,7 @@ struct Ruling {
   Verdict verdict = Verdict::allow;
   Origin origin;
   std::string_view spared_because = {};  // the level refuses it, but it is only logged
-  bool only_suspected = false;           // to be a preallocation
+  bool only_suspected = false;           // it may or may not be a preallocation
 };
 
 Ruling judge(const Settings& settings, const Scope& scope, const Operation& operation,

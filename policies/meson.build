@@ -1,9 +1,8 @@
 policies = static_library(
   'policies',
-  'allowance.cpp',
+  'budget.cpp',
   'deferral.cpp',
   'devices.cpp',
-  'glob.cpp',
   'hints.cpp',
   'judge.cpp',
   'origin.cpp',

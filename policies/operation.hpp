@@ -1,45 +1,39 @@
-// What a hook hands on: one thing that a program asked of the driver.
+// One thing that a program asked of the driver, as a hook describes it to the judge.
 #pragma once
 
 #include <array>
 #include <cstdint>
-#include <string_view>
+
+#include "policies/words.hpp"
 
 namespace guard {
 
 enum class Kind : uint8_t {
-  init,
-  context,
-  device,
-  memory,
-  prealloc,
-  transfer,
-  sync,
-  storm,
-  budget,
-  fork,
-  late_visibility
+#define FINDING_KIND(name, number, ...) name = number,
+#include "policies/settings.def"
 };
-inline constexpr std::string_view kind_words =
-    "init context device memory prealloc transfer sync storm budget fork late_visibility";
+inline constexpr Words kind_words = {
+#define FINDING_KIND(name, ...) #name,
+#include "policies/settings.def"
+};
 
+// Finding ids hash these numbers too.
 enum class Direction : uint8_t { host_to_device, device_to_device, device_to_host };
-inline constexpr std::string_view direction_words =
-    "host_to_device device_to_device device_to_host";
+inline constexpr Words direction_words = {"host_to_device", "device_to_device", "device_to_host"};
 inline constexpr std::array directions = {Direction::host_to_device, Direction::device_to_device,
                                           Direction::device_to_host};
 
 // The ways in which a call can touch a GPU.
 enum class Work : uint8_t { none, launch, allocation, copy, fill, context };
-inline constexpr std::string_view work_words = "none launch allocation copy fill context";
+inline constexpr Words work_words = {"none", "launch", "allocation", "copy", "fill", "context"};
 
 // What a budget counts, in the order of guard.h.
 enum class Measure : uint8_t { launches, allocations, syncs, transfers, memory };
-inline constexpr std::string_view measure_words = "launches allocations syncs transfers memory";
+inline constexpr Words measure_words = {"launches", "allocations", "syncs", "transfers", "memory"};
 
 inline constexpr int no_device = -1;
 
-// Where a transfer was seen. XLA's pass PJRT on the program's thread, then the driver on its own.
+// Where a transfer was seen. XLA's are seen twice: at PJRT, and on XLA's own thread at the driver.
 enum class Layer : uint8_t { driver, driver_beneath_pjrt, pjrt };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its fields are grouped by kind
@@ -53,16 +47,17 @@ struct Operation {
   Direction direction = Direction::host_to_device;
   Layer layer = Layer::driver;
 
-  // For an allocation that would pass the limit.
+  // For an allocation that would exceed the limit.
   uint64_t needed = 0;  // more than `bytes` where a pool grows in steps
   uint64_t held = 0;
   uint64_t limit = 0;
 
   // For an allocation that is larger than the cap on preallocation.
   bool follows_size_query = false;
-  std::string_view preallocating = {};  // the frameworks whose switch is set to do so
+  std::span<const std::string_view> preallocating =
+      {};  // the frameworks whose switch is set to do so
 
-  // For a start or a context that cannot wait: why not.
+  // For an initialisation or a context that cannot be deferred: why not.
   std::string_view needed_because = {};
 
   // For a wait.
@@ -74,10 +69,10 @@ struct Operation {
   uint64_t calls = 1;
   bool is_estimated = false;
 
-  // For a budget, whose `limit` is passed.
+  // For a budget, whose `limit` is exceeded.
   Measure measure = Measure::launches;
 
-  // Ends the reason.
+  // Appended to the finding's reason.
   std::string_view remark = {};
 };
 

@@ -7,36 +7,42 @@
 namespace guard {
 namespace {
 
-constexpr std::string_view names =
-#define GUARD_SETTING(variable, ...) #variable " "
+constexpr Words names = {
+#define GUARD_SETTING(variable, ...) #variable,
 #define GUARD_CHOICE GUARD_SETTING
 #include "policies/settings.def"
-    ;
+};
 
-constexpr std::string_view logged_in_audit =
-    "GUARD_INIT GUARD_CONTEXT GUARD_TRANSFER GUARD_SYNC GUARD_STORM";
+constexpr Words policies = {
+#define GUARD_SETTING(...)
+#define GUARD_CHOICE(...)
+#define GUARD_POLICY(variable, ...) #variable,
+#include "policies/settings.def"
+};
 
 template <typename Enum>
-Outcome read_word(std::string_view text, std::string_view words, Enum& value) {
+std::optional<ParseError> read_word(std::string_view text, Words words, Enum& value) {
   size_t position = 0;
-  Outcome mistake = guard::read_word(text, words, position);
-  if (!mistake) value = static_cast<Enum>(position);
-  return mistake;
+  auto parse_error = guard::read_word(text, words, position);
+  if (!parse_error) value = static_cast<Enum>(position);
+  return parse_error;
 }
 
 template <typename Enum>
-Outcome read_word(std::string_view text, std::string_view words, std::optional<Enum>& value) {
+std::optional<ParseError> read_word(std::string_view text, Words words,
+                                    std::optional<Enum>& value) {
   Enum word{};
-  Outcome mistake = read_word(text, words, word);
-  if (!mistake) value = word;
-  return mistake;
+  auto parse_error = read_word(text, words, word);
+  if (!parse_error) value = word;
+  return parse_error;
 }
 
-Outcome read_setting(std::string_view name, std::string_view text, Settings& settings) {
+std::optional<ParseError> read_setting(std::string_view name, std::string_view text,
+                                       Settings& settings) {
 #define GUARD_SETTING(variable, field, type, ...) \
   if (name == #variable) return read_##type(text, settings.field);
-#define GUARD_CHOICE(variable, field, words, ...) \
-  if (name == #variable) return read_word(text, words, settings.field);
+#define GUARD_CHOICE(variable, field, type, ...) \
+  if (name == #variable) return read_word(text, words_of<type>, settings.field);
 #include "policies/settings.def"
   return {};
 }
@@ -48,7 +54,7 @@ std::string_view value_in(const Variables& environment, std::string_view name) {
 
 std::optional<std::string> explain_unknown(const std::string& name) {
   std::string_view likely = closest(names, name);
-  for (const std::string_view known : split(names)) {
+  for (const std::string_view known : names) {
     // A name cut short, such as GUARD_MEMORY, or drawn out, such as GUARD_LOG_FILE.
     const bool related =
         known.starts_with(name + "_") || name.starts_with(std::string(known) + "_");
@@ -60,17 +66,34 @@ std::optional<std::string> explain_unknown(const std::string& name) {
 
 }  // namespace
 
+Settings::Settings() {
+#define GUARD_SETTING(variable, field, type, fallback, help) \
+  if (*(fallback) != 0) read_##type(fallback, field);
+#define GUARD_CHOICE(variable, field, type, fallback, help) \
+  if (*(fallback) != 0) read_word(fallback, words_of<type>, field);
+#include "policies/settings.def"
+}
+
+bool Settings::has_a_policy() const {
+  bool any = cpu_only || !devices.is_all();
+#define GUARD_SETTING(...)
+#define GUARD_CHOICE(...)
+#define GUARD_POLICY(variable, field, type, help) any |= field != type::allow;
+#include "policies/settings.def"
+  return any;
+}
+
 Reading read_settings(const Variables& environment) {
   Reading reading;
   Settings& settings = reading.settings;
   for (const auto& [name, typed] : environment) {
     const std::string text(unwrap(typed));
     if (text.empty()) continue;
-    if (!listed(names, name)) {
+    if (!matches_any_glob(names, name)) {
       if (auto warning = explain_unknown(name)) reading.warnings.push_back(*warning);
-    } else if (const Outcome mistake = read_setting(name, text, settings)) {
+    } else if (const auto parse_error = read_setting(name, text, settings)) {
       std::string& error = reading.errors.emplace_back(name);
-      error += "=" + text + " cannot be used: " + mistake->cause + "; " + mistake->fix;
+      error += "=" + text + " cannot be used: " + parse_error->cause + "; " + parse_error->fix;
     } else {
       settings.given[name] = text;
     }
@@ -84,24 +107,18 @@ Reading read_settings(const Variables& environment) {
     }
   }
   if (settings.mode == Mode::audit) {
-    for (const std::string_view name : split(logged_in_audit)) {
+    for (const std::string_view name : policies) {
       if (!settings.given.contains(name)) read_setting(name, "log", settings);
     }
   }
   return reading;
 }
 
-std::optional<Amount> preallocation_threshold(const Settings& settings) {
-  const bool is_unset = !settings.given.contains("GUARD_PREALLOC_LIMIT");
-  if (settings.mode != Mode::audit || !is_unset) return settings.prealloc_limit;
-  return Amount{.bytes = 0, .share = Amount::whole / 4 - 1};
-}
-
 std::vector<SettingDescription> describe_settings() {
   return {
-#define GUARD_SETTING(variable, field, type, fallback, help) {#variable, #type, "", fallback, help},
-#define GUARD_CHOICE(variable, field, words, fallback, help) \
-  {#variable, "word", words, fallback, help},
+#define GUARD_SETTING(variable, field, type, fallback, help) {#variable, #type, {}, fallback, help},
+#define GUARD_CHOICE(variable, field, type, fallback, help) \
+  {#variable, "word", words_of<type>, fallback, help},
 #include "policies/settings.def"
   };
 }
@@ -109,10 +126,10 @@ std::vector<SettingDescription> describe_settings() {
 std::vector<std::pair<std::string_view, std::string>> values_in_force(const Settings& settings) {
   std::vector<std::pair<std::string_view, std::string>> values;
   for (const SettingDescription& setting : describe_settings()) {
-    const bool audited = settings.mode == Mode::audit && listed(logged_in_audit, setting.name);
+    const bool audited = settings.mode == Mode::audit && matches_any_glob(policies, setting.name);
     std::string value(audited ? "log" : setting.fallback);
     if (const auto given = settings.given.find(setting.name); given != settings.given.end()) {
-      value = setting.words.empty() ? given->second : fold(given->second);
+      value = std::empty(setting.words) ? given->second : fold(given->second);
     }
     if (!value.empty()) values.emplace_back(setting.name, value);
   }
@@ -120,7 +137,7 @@ std::vector<std::pair<std::string_view, std::string>> values_in_force(const Sett
 }
 
 std::vector<std::string_view> changed_settings(const Variables& before, const Variables& after) {
-  std::vector<std::string_view> changed = split(names);
+  std::vector<std::string_view> changed(names.begin(), names.end());
   std::erase_if(changed,
                 [&](auto name) { return value_in(before, name) == value_in(after, name); });
   return changed;

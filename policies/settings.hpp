@@ -7,59 +7,76 @@
 #include <string>
 #include <vector>
 
-#include "policies/allowance.hpp"
+#include "policies/budget.hpp"
 #include "policies/devices.hpp"
 #include "policies/values.hpp"
-
-#define GUARD_TRANSFER_WORDS "allow log disallow log_explicit disallow_explicit"
 
 namespace guard {
 
 enum class Mode : uint8_t { enforce, audit, off };
 enum class Level : uint8_t { allow, log, disallow, defer };
 enum class TransferLevel : uint8_t { allow, log, disallow, log_explicit, disallow_explicit };
-enum class Alarm : uint8_t { allow, log, fail };
+enum class WasteLevel : uint8_t { allow, log, fail };
 enum class OnViolation : uint8_t { error, abort };
+
+// What a user types for each value of an enum, in its order.
+template <typename Enum>
+inline constexpr Words words_of = {};
+template <>
+inline constexpr Words words_of<Mode> = {"enforce", "audit", "off"};
+template <>
+inline constexpr Words words_of<Level> = {"allow", "log", "disallow", "defer"};
+template <>
+inline constexpr Words words_of<TransferLevel> = {"allow", "log", "disallow", "log_explicit",
+                                                  "disallow_explicit"};
+template <>
+inline constexpr Words words_of<WasteLevel> = {"allow", "log", "fail"};
+template <>
+inline constexpr Words words_of<OnViolation> = {"error", "abort"};
+template <typename Enum>
+inline constexpr Words words_of<std::optional<Enum>> = words_of<Enum>;
+
+// The other types of setting. Each is parsed by the function `read_` and its name.
+namespace setting_type {
+using boolean = bool;
+using size = uint64_t;
+using count = uint64_t;
+using seconds = uint64_t;  // held as milliseconds
+using exit_code = int;
+using amount = std::optional<Amount>;
+using budget = std::optional<BudgetLimits>;
+using devices = DeviceChoice;
+using name = std::string;
+using path = std::string;
+using log_path = std::string;
+}  // namespace setting_type
 
 // One optional level for each Direction.
 using DirectedLevels = std::array<std::optional<TransferLevel>, 3>;
 
 using Variables = std::map<std::string, std::string, std::less<>>;
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its fields are in the table's order
 struct Settings {
-  Mode mode = Mode::enforce;
-  Level init = Level::allow;
-  Level context = Level::allow;
-  DeviceChoice devices;
-  bool cpu_only = false;
-  std::optional<Amount> memory_limit;
-  std::string memory_group;
-  std::optional<Amount> prealloc_limit;
-  TransferLevel transfer = TransferLevel::allow;
-  DirectedLevels directed_transfer;
-  uint64_t transfer_min_size = 0;
-  Alarm sync = Alarm::allow;
-  Alarm storm = Alarm::allow;
-  uint64_t storm_threshold = 1000;
-  std::optional<Allowance> budget;
-  std::string log;
-  uint64_t log_interval_ms = 60'000;
-  std::string suppressions;
-  OnViolation on_violation = OnViolation::error;
-  int exit_code = 0;
-  bool verbose = false;
+  Settings();
+
+#define GUARD_SETTING(variable, field, type, ...) setting_type::type field{};
+#define GUARD_CHOICE(variable, field, type, ...) type field{};
+#include "policies/settings.def"
 
   // The text of each value that was given and could be read.
   Variables given;
 
+  [[nodiscard]] std::optional<TransferLevel> directed(Direction direction) const {
+    if (direction == Direction::host_to_device) return upload;
+    return direction == Direction::device_to_host ? download : peer_copy;
+  }
+  [[nodiscard]] bool has_a_policy() const;
   [[nodiscard]] bool enforcing() const { return mode == Mode::enforce; }
   [[nodiscard]] bool defers() const {
     return enforcing() && (init == Level::defer || context == Level::defer);
   }
 };
-
-// An allocation past this may be a preallocation: the cap, or in an audit a quarter of the device.
-std::optional<Amount> preallocation_threshold(const Settings& settings);
 
 struct Reading {
   Settings settings;
@@ -72,7 +89,7 @@ Reading read_settings(const Variables& environment);
 struct SettingDescription {
   std::string_view name;
   std::string_view type;
-  std::string_view words;
+  Words words;
   std::string_view fallback;
   std::string_view help;
 };

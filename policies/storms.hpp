@@ -5,9 +5,9 @@
 
 namespace guard {
 
-// Work that takes about as long as asking for it does.
-inline constexpr uint64_t most_tiny_blocks = 16;
-inline constexpr uint64_t most_tiny_bytes = 64 << 10;
+// Work this small takes about as long as the call that submits it.
+inline constexpr uint64_t max_tiny_blocks = 16;
+inline constexpr uint64_t max_tiny_bytes = 64 << 10;
 
 // One sampled call, which stands for `calls` calls.
 struct Sample {

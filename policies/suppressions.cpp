@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t npos = std::string_view::npos;
 constexpr size_t longest_rule = 4096;
-constexpr size_t most_errors = 10;
+constexpr size_t max_errors = 10;
 
 // A `#` inside a word is part of it, as in `{lambda()#1}`.
 std::string_view without_comment(std::string_view line) {
@@ -26,8 +26,8 @@ bool holds_line_number(std::string_view pattern) {
          });
 }
 
-bool matches(const Glob& pattern, const Frame& frame) {
-  return pattern.matches(frame.path + ":" + frame.function, frame.path.size());
+bool matches(std::string_view pattern, const Frame& frame) {
+  return matches_glob(pattern, frame.path + ":" + frame.function, frame.path.size());
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ std::vector<std::string> Suppressions::read(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
 
   std::vector<std::string> errors;
-  for (int number = 1; !text.empty() && errors.size() < most_errors; ++number) {
+  for (int number = 1; !text.empty() && errors.size() < max_errors; ++number) {
     const size_t end = std::min(text.find_first_of("\r\n"), text.size());
     const std::string line(without_comment(trim(text.substr(0, end))));
     text.remove_prefix(std::min(end + (text.substr(end, 2) == "\r\n" ? 2 : 1), text.size()));
@@ -58,8 +58,8 @@ std::optional<std::string> Suppressions::add_rule(std::string_view line) {
   KindSet kinds = KindSet::all();
   if (const std::string_view kind = trim(line.substr(0, colon)); kind != "*") {
     size_t position = 0;
-    if (const Outcome mistake = read_word(kind, kind_words, position)) {
-      return "its kind is unknown; " + mistake->fix;
+    if (const auto parse_error = read_word(kind, kind_words, position)) {
+      return "its kind is unknown; " + parse_error->fix;
     }
     kinds = KindSet::only(static_cast<Kind>(position));
   }
@@ -72,10 +72,10 @@ std::optional<std::string> Suppressions::add_rule(std::string_view line) {
   if (pattern.empty()) return "it has no pattern; write one, such as train.py:step";
   if (holds_line_number(pattern)) return "rules hold no line numbers; write file:function";
 
-  rules_.push_back({kinds, under, Glob(pattern)});
+  rules_.push_back({kinds, under, std::string(pattern)});
   // A file alone stands for every function in it.
   if (pattern.find(':') == npos && !pattern.ends_with('*')) {
-    rules_.push_back({kinds, under, Glob(std::string(pattern) + ":*")});
+    rules_.push_back({kinds, under, std::string(pattern) + ":*"});
   }
   return std::nullopt;
 }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "policies/frames.hpp"
-#include "policies/glob.hpp"
 #include "policies/operation.hpp"
+#include "policies/words.hpp"
 
 namespace guard {
 
@@ -37,7 +37,7 @@ class Suppressions {
   struct Rule {
     KindSet kinds;
     bool under = false;
-    Glob pattern;
+    std::string pattern;
   };
 
   std::optional<std::string> add_rule(std::string_view line);

@@ -55,18 +55,20 @@ std::optional<uint64_t> bytes_per(std::string_view unit) {
   if (unit.empty() || unit == "b") return 1;
   const size_t power = std::string_view("kmgt").find(unit[0]);
   const std::string_view ending = unit.substr(1);
-  if (power == std::string_view::npos || !(ending.empty() || listed("i ib b", ending))) return {};
+  if (power == std::string_view::npos ||
+      !(ending.empty() || matches_any_glob({"i", "ib", "b"}, ending)))
+    return {};
   uint64_t factor = 1;
   for (size_t i = 0; i <= power; ++i) factor *= ending == "b" ? 1000 : 1024;
   return factor;
 }
 
-Outcome read_share(const Number& number, std::optional<Amount>& amount) {
+std::optional<ParseError> read_share(const Number& number, std::optional<Amount>& amount) {
   const bool percent = number.unit == "%";
   const Wide share = number.times(Amount::whole) / (percent ? 100 : 1);
   if (share > Amount::whole) {
-    return Mistake{"as a share, it is more than the whole device",
-                   "write at most 100%, or a size such as " + number.digits + "G"};
+    return ParseError{"as a share, it is more than the whole device",
+                      "write at most 100%, or a size such as " + number.digits + "G"};
   }
   amount = Amount{.bytes = 0, .share = static_cast<uint64_t>(share)};
   return {};
@@ -85,53 +87,53 @@ std::string_view unwrap(std::string_view typed) {
   return quoted ? trim(text.substr(1, text.size() - 2)) : text;
 }
 
-Outcome read_word(std::string_view text, std::string_view words, size_t& position) {
-  const auto known = split(words);
-  const auto match = std::find(known.begin(), known.end(), fold(text));
-  if (match != known.end()) {
-    position = match - known.begin();
+std::optional<ParseError> read_word(std::string_view text, Words words, size_t& position) {
+  const auto match = std::find(words.begin(), words.end(), fold(text));
+  if (match != words.end()) {
+    position = match - words.begin();
     return {};
   }
   const std::string_view likely = closest(words, text);
-  if (likely.empty()) return Mistake{"it is not a known value", "write " + alternatives(words)};
-  return Mistake{"it is not " + alternatives(words), "write " + std::string(likely)};
+  if (likely.empty()) return ParseError{"it is not a known value", "write " + alternatives(words)};
+  return ParseError{"it is not " + alternatives(words), "write " + std::string(likely)};
 }
 
-Outcome read_boolean(std::string_view text, bool& value) {
+std::optional<ParseError> read_boolean(std::string_view text, bool& value) {
   const std::string word = fold(text);
-  const bool is_true = listed("1 true yes on", word);
-  if (!is_true && !listed("0 false no off", word)) {
-    return Mistake{"it is neither true nor false", "write 1 or 0"};
+  const bool is_true = matches_any_glob({"1", "true", "yes", "on"}, word);
+  if (!is_true && !matches_any_glob({"0", "false", "no", "off"}, word)) {
+    return ParseError{"it is neither true nor false", "write 1 or 0"};
   }
   value = is_true;
   return {};
 }
 
-Outcome read_size(std::string_view text, uint64_t& bytes) {
+std::optional<ParseError> read_size(std::string_view text, uint64_t& bytes) {
   if (text.find(',') != std::string_view::npos) {
-    return Mistake{"a comma could mark decimals or thousands",
-                   "write decimals with a point and thousands with nothing, as in 1.5G or 1500M"};
+    return ParseError{
+        "a comma could mark decimals or thousands",
+        "write decimals with a point and thousands with nothing, as in 1.5G or 1500M"};
   }
-  if (text.starts_with('-')) return Mistake{"it is negative", "write a size such as 512M or 8G"};
+  if (text.starts_with('-')) return ParseError{"it is negative", "write a size such as 512M or 8G"};
   const auto number = read_number(text);
-  if (!number) return Mistake{"it is not a size", "write a size such as 512M or 8G"};
+  if (!number) return ParseError{"it is not a size", "write a size such as 512M or 8G"};
   const auto factor = bytes_per(number->unit);
   if (!factor) {
-    return Mistake{"its unit is not B, K, M, G or T",
-                   "write a size such as " + number->digits + "M or " + number->digits + "G"};
+    return ParseError{"its unit is not B, K, M, G or T",
+                      "write a size such as " + number->digits + "M or " + number->digits + "G"};
   }
   if (*factor == 1 && number->billionths != 0) {
-    return Mistake{"it is not a whole number of bytes",
-                   "give a unit, such as " + number->digits + "M"};
+    return ParseError{"it is not a whole number of bytes",
+                      "give a unit, such as " + number->digits + "M"};
   }
   if (number->times(*factor) > std::numeric_limits<uint64_t>::max()) {
-    return Mistake{"it is too large", "write a size such as 512M or 8G"};
+    return ParseError{"it is too large", "write a size such as 512M or 8G"};
   }
   bytes = static_cast<uint64_t>(number->times(*factor));
   return {};
 }
 
-Outcome read_amount(std::string_view text, std::optional<Amount>& amount) {
+std::optional<ParseError> read_amount(std::string_view text, std::optional<Amount>& amount) {
   if (fold(text) == "none") {
     amount.reset();
     return {};
@@ -143,80 +145,81 @@ Outcome read_amount(std::string_view text, std::optional<Amount>& amount) {
   }
   if (bare && number->whole < smallest_bare_amount) {
     const std::string& digits = number->digits;
-    return Mistake{"a small number with no unit is ambiguous",
-                   number->whole == 0     ? "write none for no limit, or 0B to allow nothing"
-                   : number->whole <= 100 ? "write " + digits + "G or " + digits + "%"
-                                          : "write " + digits + "M or " + digits + "B"};
+    return ParseError{"a small number with no unit is ambiguous",
+                      number->whole == 0     ? "write none for no limit, or 0B to allow nothing"
+                      : number->whole <= 100 ? "write " + digits + "G or " + digits + "%"
+                                             : "write " + digits + "M or " + digits + "B"};
   }
   uint64_t bytes = 0;
-  if (Outcome mistake = read_size(text, bytes)) return mistake;
+  if (auto parse_error = read_size(text, bytes)) return parse_error;
   amount = Amount{.bytes = bytes, .share = std::nullopt};
   return {};
 }
 
-Outcome read_whole_number(std::string_view text, uint64_t& value) {
+std::optional<ParseError> read_whole_number(std::string_view text, uint64_t& value) {
   const auto number = read_number(text);
   if (!number || number->has_point || !number->unit.empty() || number->whole > UINT64_MAX) {
-    return Mistake{"it is not a whole number", "write digits alone, as in 1000"};
+    return ParseError{"it is not a whole number", "write digits alone, as in 1000"};
   }
   value = static_cast<uint64_t>(number->whole);
   return {};
 }
 
-Outcome read_count(std::string_view text, uint64_t& count) {
+std::optional<ParseError> read_count(std::string_view text, uint64_t& count) {
   if (text.find_first_not_of('0') == std::string_view::npos) {
-    return Mistake{"it is zero", "write 1 or more"};
+    return ParseError{"it is zero", "write 1 or more"};
   }
   return read_whole_number(text, count);
 }
 
-Outcome read_seconds(std::string_view text, uint64_t& milliseconds) {
+std::optional<ParseError> read_seconds(std::string_view text, uint64_t& milliseconds) {
   constexpr uint64_t shortest = 10;
   constexpr uint64_t longest = uint64_t{1} << 40;
   const auto number = read_number(text);
   const std::string unit = number ? number->unit : "?";
-  const uint64_t factor = unit == "ms"                            ? 1
-                          : unit.empty() || listed("s sec", unit) ? 1000
-                          : listed("m min", unit)                 ? 60'000
-                          : unit == "h"                           ? 3'600'000
-                                                                  : 0;
-  if (!number || factor == 0) return Mistake{"it is not a time", "write seconds, as in 60 or 0.5"};
+  const uint64_t factor = unit == "ms"                                           ? 1
+                          : unit.empty() || matches_any_glob({"s", "sec"}, unit) ? 1000
+                          : matches_any_glob({"m", "min"}, unit)                 ? 60'000
+                          : unit == "h"                                          ? 3'600'000
+                                                                                 : 0;
+  if (!number || factor == 0)
+    return ParseError{"it is not a time", "write seconds, as in 60 or 0.5"};
   milliseconds = static_cast<uint64_t>(std::clamp<Wide>(number->times(factor), shortest, longest));
   return {};
 }
 
-Outcome read_exit_code(std::string_view text, int& code) {
+std::optional<ParseError> read_exit_code(std::string_view text, int& code) {
   const auto number = read_number(text);
   if (!number || number->has_point || !number->unit.empty() || number->whole > 255) {
-    return Mistake{"it is not an exit status", "write a whole number from 0 to 255"};
+    return ParseError{"it is not an exit status", "write a whole number from 0 to 255"};
   }
   code = static_cast<int>(number->whole);
   return {};
 }
 
-Outcome read_name(std::string_view text, std::string& name) {
+std::optional<ParseError> read_name(std::string_view text, std::string& name) {
   constexpr size_t longest = 128;
   const bool is_plain =
       fold(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_.") == std::string::npos;
   if (!is_plain || text.starts_with('.') || text.size() > longest) {
-    return Mistake{"it is not a plain name",
-                   "use at most 128 letters, digits, '_', '-' and '.', as in job-42"};
+    return ParseError{"it is not a plain name",
+                      "use at most 128 letters, digits, '_', '-' and '.', as in job-42"};
   }
   name = text;
   return {};
 }
 
-Outcome read_path(std::string_view text, std::string& path) {
-  if (text.ends_with('/')) return Mistake{"it names a folder", "add a file name"};
+std::optional<ParseError> read_path(std::string_view text, std::string& path) {
+  if (text.ends_with('/')) return ParseError{"it names a folder", "add a file name"};
   path = text;
   return {};
 }
 
-Outcome read_log_path(std::string_view text, std::string& pattern) {
+std::optional<ParseError> read_log_path(std::string_view text, std::string& pattern) {
   for (size_t at = text.find('%'); at != std::string_view::npos; at = text.find('%', at + 2)) {
-    if (!listed("%p %h %r %u %%", text.substr(at, 2))) {
-      return Mistake{std::string(text.substr(at, 2)) + " stands for nothing",
-                     "use %p (pid), %h (host), %r (rank), %u (user), or %% for a percent sign"};
+    if (!matches_any_glob({"%p", "%h", "%r", "%u", "%%"}, text.substr(at, 2))) {
+      return ParseError{std::string(text.substr(at, 2)) + " stands for nothing",
+                        "use %p (pid), %h (host), %r (rank), %u (user), or %% for a percent sign"};
     }
   }
   return read_path(text, pattern);

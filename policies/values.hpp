@@ -6,14 +6,15 @@
 #include <string>
 #include <string_view>
 
+#include "policies/words.hpp"
+
 namespace guard {
 
 // Why a value cannot be used.
-struct Mistake {
+struct ParseError {
   std::string cause;
   std::string fix;
 };
-using Outcome = std::optional<Mistake>;
 
 // A number of bytes, or a share of each device.
 struct Amount {
@@ -28,18 +29,18 @@ struct Amount {
 // Drops surrounding blanks, a trailing carriage return and one pair of quotes.
 std::string_view unwrap(std::string_view typed);
 
-// Each reader takes unwrapped text, and leaves its output alone after a mistake.
-Outcome read_word(std::string_view text, std::string_view words, size_t& position);
-Outcome read_boolean(std::string_view text, bool& value);
-Outcome read_size(std::string_view text, uint64_t& bytes);
-Outcome read_amount(std::string_view text, std::optional<Amount>& amount);
-Outcome read_whole_number(std::string_view text, uint64_t& number);
-Outcome read_count(std::string_view text, uint64_t& count);
-Outcome read_seconds(std::string_view text, uint64_t& milliseconds);
-Outcome read_exit_code(std::string_view text, int& code);
-Outcome read_name(std::string_view text, std::string& name);
-Outcome read_path(std::string_view text, std::string& path);
-Outcome read_log_path(std::string_view text, std::string& pattern);
+// Each reader takes unwrapped text, and leaves its output alone on an error.
+std::optional<ParseError> read_word(std::string_view text, Words words, size_t& position);
+std::optional<ParseError> read_boolean(std::string_view text, bool& value);
+std::optional<ParseError> read_size(std::string_view text, uint64_t& bytes);
+std::optional<ParseError> read_amount(std::string_view text, std::optional<Amount>& amount);
+std::optional<ParseError> read_whole_number(std::string_view text, uint64_t& number);
+std::optional<ParseError> read_count(std::string_view text, uint64_t& count);
+std::optional<ParseError> read_seconds(std::string_view text, uint64_t& milliseconds);
+std::optional<ParseError> read_exit_code(std::string_view text, int& code);
+std::optional<ParseError> read_name(std::string_view text, std::string& name);
+std::optional<ParseError> read_path(std::string_view text, std::string& path);
+std::optional<ParseError> read_log_path(std::string_view text, std::string& pattern);
 
 // "4 B", "1.5 GiB"
 std::string describe_size(uint64_t bytes);

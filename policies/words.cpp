@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 namespace guard {
 namespace {
@@ -20,18 +21,40 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-bool matches(std::string_view pattern, std::string_view word) {
-  size_t star = pattern.find('*');
-  if (star == std::string_view::npos) return word == pattern;
-  if (!word.starts_with(pattern.substr(0, star))) return false;
-  // Each part between two stars is best matched as early as it can be.
-  for (; star != std::string_view::npos; star = pattern.find('*')) {
-    const size_t at = word.find(pattern.substr(0, star));
-    if (at == std::string_view::npos) return false;
-    word.remove_prefix(at + star);
-    pattern.remove_prefix(star + 1);
+unsigned char take_byte(std::string_view& pattern) {
+  if (pattern.size() > 1 && pattern[0] == '\\') pattern.remove_prefix(1);
+  const auto byte = static_cast<unsigned char>(pattern[0]);
+  pattern.remove_prefix(1);
+  return byte;
+}
+
+// Whether the set that `pattern` starts with holds `byte`. Empty, with nothing taken, if the set
+// has no closing bracket.
+std::optional<bool> take_set(std::string_view& pattern, unsigned char byte) {
+  std::string_view left = pattern.substr(1);
+  const bool is_negated = left.starts_with('!') || left.starts_with('^');
+  if (is_negated) left.remove_prefix(1);
+  bool holds = false;
+  for (bool is_first = true; !left.empty() && (is_first || left[0] != ']'); is_first = false) {
+    const unsigned char low = take_byte(left);
+    const bool is_range = left.size() > 1 && left[0] == '-' && left[1] != ']';
+    if (is_range) left.remove_prefix(1);
+    const unsigned char high = is_range ? take_byte(left) : low;
+    holds |= low <= byte && byte <= high;
   }
-  return word.ends_with(pattern);
+  if (left.empty()) return std::nullopt;
+  pattern = left.substr(1);
+  return holds != is_negated;
+}
+
+// No set closes in the last `unclosed` bytes of the pattern, so that is found out only once.
+bool take_match(std::string_view& pattern, unsigned char byte, size_t& unclosed) {
+  if (pattern[0] == '[' && pattern.size() > unclosed) {
+    if (const auto holds = take_set(pattern, byte)) return *holds;
+    unclosed = pattern.size();
+  }
+  const bool is_wildcard = pattern[0] == '?';
+  return take_byte(pattern) == byte || is_wildcard;
 }
 
 }  // namespace
@@ -64,25 +87,50 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
+// After a mismatch only the last `*` need take more: whatever an earlier one could take, it can
+// too.
+bool matches_glob(std::string_view pattern, std::string_view text, size_t path_size) {
+  std::string_view left = pattern;
+  bool has_star = false;
+  size_t unclosed = 0;
+  for (size_t start = 0, at = 0; !left.empty() || at < text.size();) {
+    if (left.starts_with('*')) {
+      pattern = left = left.substr(1);
+      if (left.empty()) return true;
+      has_star = true;
+      start = at;
+    } else if (!left.empty() && at < text.size() && take_match(left, text[at], unclosed)) {
+      ++at;
+    } else {
+      do {
+        if (++start >= (has_star ? text.size() : path_size)) return false;
+      } while (!has_star && text[start] != '/' && text[start - 1] != '/');
+      left = pattern;
+      at = start;
+    }
+  }
+  return true;
+}
+
 bool matches_any_glob(Words patterns, std::string_view text) {
   return std::any_of(patterns.begin(), patterns.end(),
-                     [text](std::string_view pattern) { return matches(pattern, text); });
+                     [text](std::string_view pattern) { return matches_glob(pattern, text); });
 }
 
 bool listed(std::string_view list, std::string_view word) {
   while (!list.empty()) {
     const size_t end = std::min(list.find(' '), list.size());
-    if (end > 0 && matches(list.substr(0, end), word)) return true;
+    if (end > 0 && matches_glob(list.substr(0, end), word)) return true;
     list.remove_prefix(std::min(end + 1, list.size()));
   }
   return false;
 }
 
-std::string_view closest(std::string_view list, std::string_view typed) {
+std::string_view closest(std::span<const Word> list, std::string_view typed) {
   const std::string folded = fold(typed);
   std::string_view best;
   size_t best_distance = std::min<size_t>(3, (folded.size() + 2) / 2);
-  for (const std::string_view item : split(list)) {
+  for (const std::string_view item : list) {
     const size_t distance = edit_distance(folded, fold(item));
     if (distance >= best_distance) continue;
     best = item;
@@ -91,8 +139,7 @@ std::string_view closest(std::string_view list, std::string_view typed) {
   return best;
 }
 
-std::string alternatives(std::string_view list) {
-  const auto items = split(list);
+std::string alternatives(std::span<const Word> items) {
   std::string text;
   for (size_t i = 0; i < items.size(); ++i) {
     if (i > 0) text += i + 1 == items.size() ? " or " : ", ";

@@ -1,14 +1,16 @@
-// Comparing what a user typed with the words that we know.
+// Lists of words, globs, and comparing what a user typed with the words that we know.
 #pragma once
 
 #include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace guard {
 
-// g++ 12 cannot make a constant list of string_views from literals, unless it is told their lengths.
+// g++ 12 cannot make a constant list of string_views from literals, unless it is told their
+// lengths.
 struct Word : std::string_view {
   template <size_t size>
   constexpr Word(const char (&literal)[size]) : std::string_view(literal, size - 1) {}
@@ -28,21 +30,25 @@ std::vector<std::string_view> split(std::string_view text, char separator = ' ')
 
 // The word for a value, from a list in the order of its enum.
 template <typename Enum>
-std::string_view word_for(std::string_view list, Enum value) {
-  return split(list)[static_cast<size_t>(value)];
+std::string_view word_for(Words list, Enum value) {
+  return std::data(list)[static_cast<size_t>(value)];
 }
 
 std::string_view base_name(std::string_view path);
 
+// A shell pattern: `*`, `?`, `[a-z]`, `[!a-z]`, and `\` before a literal. It must match to the end
+// of the text, from the start or from any `/` in the first `path_size` bytes. The cost is at most
+// the product of the two lengths.
+bool matches_glob(std::string_view pattern, std::string_view text, size_t path_size = 0);
 bool matches_any_glob(Words patterns, std::string_view text);
 
 // Whether a blank-separated list holds `word`. A `*` in an item matches anything.
 bool listed(std::string_view list, std::string_view word);
 
-// The item of a blank-separated list that `typed` most likely misspells; empty if none is close.
-std::string_view closest(std::string_view list, std::string_view typed);
+// The item that `typed` most likely misspells; empty if none is close.
+std::string_view closest(std::span<const Word> list, std::string_view typed);
 
 // "a, b or c"
-std::string alternatives(std::string_view list);
+std::string alternatives(std::span<const Word> items);
 
 }  // namespace guard

@@ -16,20 +16,25 @@ MEASURES = ("launches", "allocations", "syncs", "transfers", "memory")
 class Usage:
     """What a block has used so far, and after its end what it used in all."""
 
-    def __init__(self) -> None:
-        process.guard_budget_begin.restype = ctypes.c_void_p
+    def __init__(self, limits: dict[str, int] | None = None) -> None:
+        process.guard_begin_python_budget.restype = ctypes.c_void_p
         process.guard_budget_used.restype = ctypes.c_ulong
-        self._handle = ctypes.c_void_p(process.guard_budget_begin())
+        self._handle = ctypes.c_void_p(process.guard_begin_python_budget())
         self._final: dict[str, int] = {}
+        for measure, most in (limits or {}).items():
+            limit = ctypes.c_ulong(min(most, 2**64 - 1))
+            process.guard_budget_limit(self._handle, MEASURES.index(measure), limit)
 
     def _used(self, measure: str) -> int:
         if self._final:
             return self._final[measure]
         return int(process.guard_budget_used(self._handle, MEASURES.index(measure)))
 
-    def _end(self) -> None:
+    def _end(self) -> list[str]:
+        """Returns the measures that the library judges to be exceeded."""
         self._final = {measure: self._used(measure) for measure in MEASURES}
-        process.guard_budget_end(self._handle)
+        exceeded = process.guard_end_python_budget(self._handle)
+        return [measure for bit, measure in enumerate(MEASURES) if exceeded >> bit & 1]
 
     @property
     def launches(self) -> int:
@@ -97,15 +102,14 @@ def budget(
     def opening() -> Iterator[Usage]:
         require("budget()")
         with recording("spending") as sites:
-            usage = Usage()
+            usage = Usage(limits)
             try:
                 yield usage
             finally:
-                usage._end()
-        passed = [(name, most) for name, most in limits.items() if usage._used(name) > most]
-        if passed:
+                exceeded = usage._end()
+        if exceeded:
             raise Violation(
-                "\n".join(_excess(n, usage._used(n), most, sites) for n, most in passed)
+                "\n".join(_excess(n, usage._used(n), limits[n], sites) for n in exceeded)
             )
 
     return Scope(opening, by_step=False)

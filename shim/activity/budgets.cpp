@@ -10,15 +10,6 @@
 #include "shim/process/accounts.hpp"
 
 namespace guard {
-
-struct Budget {
-  uint64_t held_at_first = 0;
-  bool is_the_processes = false;
-  Allowance allowance = {};
-  std::array<uint64_t, measure_count> used = {};
-  std::array<bool, measure_count> has_failed = {};
-};
-
 namespace {
 
 struct OpenBudgets {
@@ -34,72 +25,62 @@ uint64_t held_on_all_devices() {
   return bytes;
 }
 
-bool is_passed(const Budget& budget, size_t measure) {
-  return budget.used[measure] > budget.allowance[measure].value_or(UINT64_MAX);
-}
-
-// `update` gives a budget's new figure. The call that passes a limit fails, unless it is
+// `update` gives a budget's new figure. The call that exceeds a limit fails, unless it is
 // suppressed.
 template <typename Update>
 void update_budgets(Measure measure, std::string_view api, Update update) {
   const auto index = static_cast<size_t>(measure);
   auto& budgets = per_process<OpenBudgets>();
   std::unique_lock lock(budgets.mutex);
-  std::optional<Budget> passed;
+  std::optional<Budget> exceeded;
   for (Budget* budget : budgets.all) {
     budget->used[index] = update(*budget, budget->used[index]);
-    if (is_passed(*budget, index) && !budget->has_failed[index]) passed = *budget;
+    if (budget->needs_finding(index)) exceeded = *budget;
   }
   lock.unlock();
-  if (!passed) return;
-  const Verdict verdict = check({.kind = Kind::budget,
-                                 .api = api,
-                                 .limit = passed->allowance[index].value_or(0),
-                                 .measure = measure,
-                                 .remark = passed->is_the_processes ? "" : " in this program"});
+  if (!exceeded) return;
+  const Verdict verdict =
+      check({.kind = Kind::budget,
+             .api = api,
+             .limit = exceeded->limits[index].value_or(0),
+             .measure = measure,
+             .remark = exceeded->opener == Budget::Opener::setting ? "" : " in this program"});
   lock.lock();
   for (Budget* budget : budgets.all) {
-    budget->has_failed[index] |= verdict != Verdict::allow && is_passed(*budget, index);
+    budget->is_reported[index] |= verdict != Verdict::allow && budget->exceeds(index);
   }
 }
 
 }  // namespace
 
-Budget* open_budget() {
+Budget* open_budget(Budget::Opener opener, const BudgetLimits& limits) {
   auto& budgets = per_process<OpenBudgets>();
   const std::lock_guard lock(budgets.mutex);
   watch::set(watch::budgets | needed_to_count, true);
-  return budgets.all.emplace_back(new Budget{.held_at_first = held_on_all_devices()});
+  return budgets.all.emplace_back(new Budget{opener, held_on_all_devices(), limits});
 }
 
-void open_process_budget(const Allowance& allowance) {
-  Budget* budget = open_budget();
+void set_limit(Budget& budget, Measure measure, uint64_t limit) {
   const std::lock_guard lock(per_process<OpenBudgets>().mutex);
-  budget->is_the_processes = true;
-  budget->allowance = allowance;
+  budget.limits[static_cast<size_t>(measure)] = limit;
 }
 
-void limit(Budget& budget, Measure measure, uint64_t most) {
+Budget snapshot_of(const Budget& budget) {
   const std::lock_guard lock(per_process<OpenBudgets>().mutex);
-  budget.allowance[static_cast<size_t>(measure)] = most;
+  return budget;
 }
 
-uint64_t used(const Budget& budget, Measure measure) {
-  const std::lock_guard lock(per_process<OpenBudgets>().mutex);
-  return budget.used[static_cast<size_t>(measure)];
-}
-
-bool close_budget(Budget* budget) {
+unsigned close_budget(Budget* budget) {
   auto& budgets = per_process<OpenBudgets>();
   const std::lock_guard lock(budgets.mutex);
   std::erase(budgets.all, budget);
   watch::set(watch::budgets, !budgets.all.empty());
-  bool was_kept = true;
+  unsigned exceeded = 0;
   for (size_t measure = 0; measure < measure_count; ++measure) {
-    was_kept &= !is_passed(*budget, measure);
+    if (budget->exceeds(measure)) exceeded |= 1U << measure;
   }
   delete budget;
-  return was_kept;
+  return exceeded;
 }
 
 uint64_t spent(Measure measure) {

@@ -1,21 +1,19 @@
-// Counting what a process does, and failing it when it passes a budget.
+// Counting what a process does, and failing it when it exceeds a budget.
 #pragma once
 
-#include "policies/allowance.hpp"
+#include "policies/budget.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/process/watch.hpp"
 
 namespace guard {
 
-// Counts all threads from its opening. Its memory is the most that was held above what was then.
-struct Budget;
-Budget* open_budget();
-void open_process_budget(const Allowance& allowance);
-void limit(Budget& budget, Measure measure, uint64_t most);
-uint64_t used(const Budget& budget, Measure measure);
+// A budget counts every thread's calls from its opening.
+Budget* open_budget(Budget::Opener opener, const BudgetLimits& limits = {});
+void set_limit(Budget& budget, Measure measure, uint64_t limit);
+Budget snapshot_of(const Budget& budget);
 
-// Deletes it, and returns whether it was kept.
-bool close_budget(Budget* budget);
+// Deletes it, and returns a bit for each Measure that it exceeded.
+unsigned close_budget(Budget* budget);
 
 // The process's total, which starts at the first call unless a setting needed it before.
 uint64_t spent(Measure measure);

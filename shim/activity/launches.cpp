@@ -16,7 +16,7 @@ CUresult launch(Call& call, CUfunction kernel, uint64_t blocks, CUstream stream)
   // A captured launch runs with its graph. Asking costs a driver call, so only a budget asks.
   if (watch::any(watch::budgets) && driver::is_capturing(stream)) return call();
   spend(Measure::launches, call.name());
-  watch_for_storm({Work::launch, call.name(), blocks <= most_tiny_blocks, 0, kernel, stream});
+  watch_for_storm({Work::launch, call.name(), blocks <= max_tiny_blocks, 0, kernel, stream});
   return call();
 }
 
@@ -58,8 +58,8 @@ namespace guard {
 
 void watch_activity() {
   if (!settings().log.empty() || settings().budget) watch::set(watch::counting, true);
-  if (settings().sync != Alarm::allow || settings().budget) watch::set(watch::waits, true);
-  if (settings().storm != Alarm::allow) watch::set(watch::storms, true);
+  if (settings().sync != WasteLevel::allow || settings().budget) watch::set(watch::waits, true);
+  if (settings().storm != WasteLevel::allow) watch::set(watch::storms, true);
 }
 
 void note_wait(std::string_view api, Wait wait, int64_t began_ns) {

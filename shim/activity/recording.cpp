@@ -24,7 +24,7 @@ struct Recording {
 unsigned open_recordings = 0;
 
 template <typename Enum>
-[[gnu::noinline]] void record(SiteTable Recording::*which, std::string_view words, Enum kind,
+[[gnu::noinline]] void record(SiteTable Recording::*which, Words words, Enum kind,
                               uint64_t amount) {
   const Undisturbed undisturbed;
   Caller caller;

@@ -1,4 +1,4 @@
-// Work on a GPU: where it is done, for the blocks that have promised to do little or none.
+// Recording the site of all GPU work, so that Python's `no_gpu` and `budget` can name the lines.
 #pragma once
 
 #include <string>

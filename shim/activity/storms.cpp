@@ -62,8 +62,8 @@ void sample_for_storm(const StormCall& call) {
            .calls = storm.calls,
            .is_estimated = storm.period > 1});
   }
-  // A test's outcome must not rest on luck.
-  const bool is_exact = settings().storm == Alarm::fail && settings().enforcing();
+  // Under `fail` every call is sampled, so that a test's result is deterministic.
+  const bool is_exact = settings().storm == WasteLevel::fail && settings().enforcing();
   watch::until_sample = is_exact ? 0 : static_cast<int>(sampler.next_gap(began_ns, monotonic_ns()));
 }
 

@@ -1,4 +1,4 @@
-// Looking for floods of tiny calls.
+// Sampling launches, copies and allocations to find storms: many tiny calls from one stack.
 #pragma once
 
 #include "policies/operation.hpp"

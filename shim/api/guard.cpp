@@ -73,18 +73,18 @@ GUARD_EXPORT Budget* guard_budget_begin() {
   if (!is_active()) return nullptr;
   const Undisturbed undisturbed;
   load_unwinder();
-  return open_budget();
+  return open_budget(Budget::Opener::program);
 }
 
 GUARD_EXPORT void guard_budget_limit(Budget* budget, int measure, unsigned long most) {
-  if (budget != nullptr && is_measure(measure)) limit(*budget, static_cast<Measure>(measure), most);
+  if (budget != nullptr && is_measure(measure))
+    set_limit(*budget, static_cast<Measure>(measure), most);
 }
 
 GUARD_EXPORT unsigned long guard_budget_used(Budget* budget, int measure) {
-  return budget != nullptr && is_measure(measure) ? used(*budget, static_cast<Measure>(measure))
-                                                  : 0;
+  return budget != nullptr && is_measure(measure) ? snapshot_of(*budget).used[measure] : 0;
 }
 
 GUARD_EXPORT int guard_budget_end(Budget* budget) {
-  return budget != nullptr && close_budget(budget) ? 1 : 0;
+  return budget != nullptr && close_budget(budget) == 0 ? 1 : 0;
 }

@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "policies/words.hpp"
+#include "shim/activity/budgets.hpp"
 #include "shim/activity/recording.hpp"
 #include "shim/check/scopes.hpp"
 #include "shim/host/environment.hpp"
@@ -22,7 +23,7 @@ GUARD_EXPORT char* guard_describe() {
     return Members()
         .text("name", setting.name)
         .text("type", setting.type)
-        .raw("words", json_array(split(setting.words), json_string))
+        .raw("words", json_array(setting.words, json_string))
         .text("default", setting.fallback)
         .text("help", setting.help)
         .object();
@@ -47,10 +48,14 @@ GUARD_EXPORT char* guard_read_settings(char** environment) {
 // Reads a budget's `memory`.
 GUARD_EXPORT char* guard_read_memory_budget(const char* text) {
   uint64_t bytes = 0;
-  const Outcome mistake = read_memory_budget(unwrap(text), bytes);
-  const std::string error = mistake ? mistake->cause + "; " + mistake->fix : "";
+  const auto parse_error = read_memory_budget(unwrap(text), bytes);
+  const std::string error = parse_error ? parse_error->cause + "; " + parse_error->fix : "";
   return strdup(Members().number("bytes", bytes).text("error", error).object().c_str());
 }
+
+GUARD_EXPORT Budget* guard_begin_python_budget() { return open_budget(Budget::Opener::python); }
+
+GUARD_EXPORT unsigned guard_end_python_budget(Budget* budget) { return close_budget(budget); }
 
 // The guard_level that JAX's own guard on downloads must have in this thread's scope.
 GUARD_EXPORT int guard_level_for_jax() {

@@ -15,7 +15,7 @@
 namespace guard {
 namespace {
 
-constexpr size_t most_remembered = 16384;
+constexpr size_t max_remembered = 16384;
 
 class KnownStacks {
  public:
@@ -27,7 +27,7 @@ class KnownStacks {
 
   void add(uint64_t hash, const StackFacts& facts) {
     const std::lock_guard lock(mutex_);
-    if (facts_.size() >= most_remembered) facts_.clear();
+    if (facts_.size() >= max_remembered) facts_.clear();
     facts_[hash] = facts;
   }
 

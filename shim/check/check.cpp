@@ -46,7 +46,7 @@ Verdict rule(std::span<const Operation> operations, const StackFacts& facts, con
   for (const Operation& operation : operations) {
     const Ruling ruling = rule_on(operation);
     strictest = std::max(strictest, ruling.verdict);
-    // A call is refused whole, so its milder parts never happen.
+    // If one of a call's operations is refused, the others never happen and are not reported.
     const bool happens = strictest != Verdict::refused || ruling.verdict == strictest;
     if (!happens || ruling.verdict == Verdict::allow) continue;
     const uint64_t id = finding_id(operation, facts.site_hash);
@@ -63,7 +63,7 @@ Verdict rule(std::span<const Operation> operations, const StackFacts& facts, con
   return strictest;
 }
 
-// Apart from `check`, so that a call which passes the screen needs no room for a trace.
+// Not inlined, so that a call which `screen` allows needs no stack space for a trace.
 [[gnu::noinline]] Verdict check_at_site(std::span<const Operation> operations) {
   const Undisturbed undisturbed;
   Caller caller;

@@ -14,7 +14,7 @@
 namespace guard::hooks {
 namespace {
 
-// Only of the graphs that allocate or transfer.
+// Only graphs that allocate or transfer have a plan.
 struct Plans {
   std::mutex mutex;
   std::unordered_map<CUgraphExec, GraphPlan> by_instance;
@@ -48,7 +48,7 @@ void with_copy(CUgraphExec instance, CUgraphNode node, Action action) {
   });
 }
 
-// The driver lets a copy's size and addresses change, but not where its ends lie.
+// The driver lets a copy's size and addresses change, but not its direction.
 void change_copy(CUgraphExec instance, CUgraphNode node, const CUDA_MEMCPY3D& shape) {
   Transfers transfers;
   add_shape(transfers, shape);
@@ -92,7 +92,7 @@ CUresult update_graph(Call& call, CUgraphExec instance, CUgraph graph) {
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
   GraphPlan updated = plan_of(graph);
-  // The instance goes on answering to the nodes of the graph that it was made from.
+  // Later calls still name the nodes of the graph that was instantiated.
   with_plan(instance, [&](const GraphPlan& plan) {
     for (size_t at = 0; plan.copies.size() == updated.copies.size() && at < plan.copies.size();
          ++at) {

@@ -15,10 +15,10 @@ struct GraphMemory {
   // By address, the device and size of those that it does not free.
   std::map<CUdeviceptr, std::pair<int, uint64_t>> leftovers;
 
-  // Tells one instance's memory from another's. Handles will not do: the driver reuses them.
+  // Tells one instance's memory from another's. The driver reuses handles, so they cannot serve.
   uint64_t id = 0;
 
-  // What an earlier launch has left, which the next frees first.
+  // The bytes that an earlier launch left allocated, which the next launch frees first.
   [[nodiscard]] uint64_t left_on(int device) const;
 };
 

@@ -39,8 +39,9 @@ void unset_variable(const std::string& name) {
 }
 
 std::optional<unsigned> launcher_rank() {
-  // An inner launcher's variable comes before that of one which may have started it.
-  for (const auto name : split("RANK OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK SLURM_PROCID")) {
+  // Innermost launcher first: srun may have started torchrun.
+  for (const auto name :
+       Words{"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"}) {
     const std::string_view text = find_variable(name).value_or("");
     unsigned rank = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), rank);

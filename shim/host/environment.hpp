@@ -1,4 +1,5 @@
-// The process's environment, past any getenv or setenv that the program defines, as bash does.
+// The process's environment. A program may define its own getenv and setenv, as bash does, so
+// these do not call them.
 #pragma once
 
 #include <unistd.h>

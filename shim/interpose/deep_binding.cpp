@@ -14,7 +14,7 @@
 namespace guard {
 namespace {
 
-constexpr std::string_view provided_by = "libc.so* libdl.so* libcuda.so* libnvidia-ml.so*";
+constexpr Words provided_by = {"libc.so*", "libdl.so*", "libcuda.so*", "libnvidia-ml.so*"};
 
 // The library and all that it needs, in the order in which it searches them.
 std::vector<Module> search_list(void* handle) {
@@ -37,12 +37,12 @@ std::vector<Module> search_list(void* handle) {
 
 // Null unless the name is one of ours, and would have led to glibc's or NVIDIA's function.
 void* replacement_for_import(std::string_view name, const std::vector<Module>& modules) {
-  const bool is_loaders = listed("dlsym dlopen dlmopen dlclose", name);
+  const bool is_loaders = matches_any_glob({"dlsym", "dlopen", "dlmopen", "dlclose"}, name);
   if (!is_loaders && !function_named(name) && !looks_like_guarded_name(name)) return nullptr;
   for (const Module& module : modules) {
     void* address = module.find(name);
     if (address == nullptr) continue;
-    if (!listed(provided_by, module.soname())) return nullptr;
+    if (!matches_any_glob(provided_by, module.soname())) return nullptr;
     const auto self = module_at(&unload_epoch);
     return is_loaders && self ? self->find(name) : replacement_for(name, address);
   }
@@ -51,13 +51,13 @@ void* replacement_for_import(std::string_view name, const std::vector<Module>& m
 
 // Whether a constructor has looked a hooked function up, and kept it.
 [[gnu::no_sanitize("address", "thread")]] bool keeps_real_function(const Module& module) {
-  constexpr size_t most_words = 1 << 20;
+  constexpr size_t max_words = 1 << 20;
   std::unordered_set<void*> hooked;
   for (size_t index = 0; index < function_count; ++index) {
     const auto function = static_cast<Function>(index);
     if (wrapper_for(function, Route::direct) != nullptr) hooked.insert(real::address_of(function));
   }
-  for (void* word : module.data().first(std::min(module.data().size(), most_words))) {
+  for (void* word : module.data().first(std::min(module.data().size(), max_words))) {
     if (word != nullptr && hooked.contains(word)) return true;
   }
   return false;
@@ -73,7 +73,7 @@ void guard_deeply_bound(void* handle, std::span<const uintptr_t> loaded_before) 
   bool is_new = false;
   for (const Module& module : modules) {
     if (std::count(loaded_before.begin(), loaded_before.end(), module.base()) > 0) continue;
-    if (listed(provided_by, module.soname())) continue;
+    if (matches_any_glob(provided_by, module.soname())) continue;
     is_new = true;
     for (const Module::Slot& slot : module.slots()) {
       if (void* ours = replacement_for_import(slot.name, modules))

@@ -10,7 +10,7 @@ constinit std::array<std::atomic<void*>, guard::function_count> guard_linked{};
 namespace guard {
 namespace {
 
-// A module that is linked to a function which we do not export calls the driver behind our back.
+// A module that is linked to a function which we do not export calls the driver unguarded.
 void look_for_unknown_imports() {
   static std::atomic<uint64_t> modules_seen{0};
   const uint64_t loaded = load_counts().loaded;

@@ -27,7 +27,7 @@ GUARD_BARE Dlsym next_dlsym() {
   if (next != nullptr) [[likely]] {
     return next;
   }
-  // The versioned lookup passes over another interposer, so ask its answer once more.
+  // dlvsym skips another interposer's dlsym, so glibc's dlsym is then asked for the next one.
   next = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
   next = reinterpret_cast<Dlsym>(next(RTLD_NEXT, "dlsym"));
   __atomic_store_n(&known_next_dlsym, next, __ATOMIC_RELAXED);

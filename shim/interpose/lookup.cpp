@@ -47,7 +47,7 @@ std::optional<Function> identify(const char* name, void* address, int version, c
     const auto exported = [&](Function function) { return module->find(name_of(function)); };
     if (const auto function = identify(name, address, exported)) return function;
   }
-  // Another interposer's answer stands for whatever the driver would have said.
+  // The address is another interposer's, so ask the driver which version the request means.
   void* real = nullptr;
   GUARD_REAL(cuGetProcAddress, name, &real, version, flags);
   return real != nullptr ? identify(name, real, real::address_of) : std::nullopt;
@@ -80,9 +80,10 @@ void* replacement_for(std::string_view symbol, void* address) {
 }
 
 bool looks_like_guarded_name(std::string_view symbol) {
-  return listed(
-      "cuMemcpy* cuMemAlloc* cuMemCreate* cuArrayCreate* cuArray3DCreate* cuMipmappedArrayCreate* "
-      "cuCtxCreate* cuGreenCtxCreate* cuDevicePrimaryCtxRetain* cuInit* cuGetProcAddress*",
+  return matches_any_glob(
+      {"cuMemcpy*", "cuMemAlloc*", "cuMemCreate*", "cuArrayCreate*", "cuArray3DCreate*",
+       "cuMipmappedArrayCreate*", "cuCtxCreate*", "cuGreenCtxCreate*", "cuDevicePrimaryCtxRetain*",
+       "cuInit*", "cuGetProcAddress*"},
       symbol);
 }
 

@@ -19,7 +19,7 @@ constexpr int symbol_not_found = 302;  // cudaErrorSharedObjectSymbolNotFound
 
 bool is_of_version(const Module& module, int major) {
   const std::string_view name = module.soname();
-  return major == 0 || !listed("libcudart*.so.*", name) ||
+  return major == 0 || !matches_any_glob({"libcudart*.so.*"}, name) ||
          name.find(".so." + std::to_string(major)) != std::string_view::npos;
 }
 
@@ -119,7 +119,7 @@ template <auto answer, typename Argument>
   return real(argument);
 }
 
-// PyTorch asks for its device a dozen times in each operation, so both ways out are jumps.
+// PyTorch asks for its device a dozen times in each operation, so both calls compile to jumps.
 template <auto answer, typename Argument>
 int call(Targets& targets, const char* name, int major, const void* caller, Argument argument) {
   if (void* real = targets.shortcut(caller))

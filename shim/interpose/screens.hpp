@@ -1,4 +1,4 @@
-// The first look at a call. `allows` is all that an allowed launch or copy runs: if it is true, the
+// The fast path. `allows` is all that an allowed launch or copy runs: if it is true, the
 // call goes straight to the driver and its hook never sees it.
 #pragma once
 
@@ -73,7 +73,7 @@ struct GraphLaunch : When<watch::counting | watch::memory | watch::transfers, Wo
   }
 };
 
-// What makes a copy worth a closer look, whatever its direction.
+// What sends a copy to its hook, whatever its direction.
 inline constexpr unsigned any_copy = watch::inherited_scopes | watch::waits | watch::storms;
 
 // A copy whose name gives its direction, and whose argument at `size_at` is its size.
@@ -91,7 +91,7 @@ using Download = Directed<watch::downloads, 2>;
 using ArrayUpload = Directed<watch::uploads, 3>;
 using ArrayDownload = Directed<watch::downloads, 3>;
 
-// Copies whose direction takes a closer look.
+// Copies whose direction only their hook can tell.
 using Copy = When<watch::transfers | any_copy | watch::counting, Work::copy>;
 using DeviceCopy = When<watch::peer_copies | any_copy | watch::counting, Work::copy>;
 using PeerCopy = When<watch::transfers | any_copy | watch::counting | watch::deferring, Work::copy>;

@@ -24,9 +24,7 @@ constinit std::array<std::atomic<Trampoline*>, GUARD_TRAMPOLINE_COUNT> trampolin
 }  // namespace
 
 bool has_a_policy() {
-  return watch::any(watch::transfers | watch::memory | watch::waits) || settings().cpu_only ||
-         settings().init != Level::allow || settings().context != Level::allow ||
-         !settings().devices.is_all();
+  return watch::any(watch::transfers | watch::memory | watch::waits) || settings().has_a_policy();
 }
 
 bool needs_trampolines() {

@@ -33,7 +33,7 @@ std::atomic<void*>& foreign_target(Function function) {
 // The hook for calls that only the wrapper has work for.
 CUresult forward(Call& call) { return call(); }
 
-// In the form that the driver's ABI passes it in a register.
+// Between an argument and the 64-bit word that holds it.
 template <typename To, typename From>
 To convert(From value) {
   if constexpr (std::is_pointer_v<To> || std::is_pointer_v<From>) {

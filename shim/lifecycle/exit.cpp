@@ -16,7 +16,7 @@ namespace {
 
 using Exit = void (*)(int);
 
-// Found at the start: a search takes a lock, and _exit is called where none may be taken.
+// Found at load, because the search takes a lock and a signal handler may call _exit.
 std::atomic<Exit> next_exit{nullptr};
 
 // Returns the status to end with. A child of vfork shares its parent's reporter.

@@ -20,7 +20,7 @@ namespace {
 
 void warn_of_settings() {
   for (const std::string& warning : configuration().reading.warnings) warn(warning);
-  for (const std::string& warning : configuration().hinting.warnings) warn(warning);
+  for (const std::string& warning : configuration().hint_plan.warnings) warn(warning);
   const Variables now = variables_starting_with("GUARD_");
   for (const std::string_view name : changed_settings(configuration().environment, now)) {
     warn(std::string(name) + " was changed after the program started, which is too late; " +
@@ -40,7 +40,7 @@ void say_what_is_in_force() {
                    std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10)
              : "no driver is loaded");
   say("native stacks by " + std::string(unwinder_name()));
-  for (const auto& [name, value] : configuration().hinting.hints) {
+  for (const auto& [name, value] : configuration().hint_plan.hints) {
     say(std::string("hint ").append(name).append("=").append(value));
   }
 }
@@ -65,7 +65,7 @@ void make_first_call() {
   if (const auto problem = join_group()) reject_settings({*problem});
   readable_interpreter();  // so that the first stack is already told apart by its Python frames
   per_process<Reporter>().open();
-  if (const auto& allowance = settings().budget) open_process_budget(*allowance);
+  if (const auto& limits = settings().budget) open_budget(Budget::Opener::setting, *limits);
   watch::set(watch::first_call, false);
 }
 

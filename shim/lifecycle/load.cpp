@@ -52,9 +52,9 @@ void load() {
   loaded->violations_file = find_variable("CUDAGUARD_VIOLATIONS").value_or("");
 
   if (settings.mode != Mode::off) {
-    loaded->hinting = choose_hints(settings, variables_starting_with(hint_mark), find_variable);
+    loaded->hint_plan = choose_hints(settings, variables_starting_with(hint_mark), find_variable);
   }
-  for (const auto& [name, value] : loaded->hinting.changes) {
+  for (const auto& [name, value] : loaded->hint_plan.changes) {
     value ? set_variable(name, *value) : unset_variable(name);
   }
 

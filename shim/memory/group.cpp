@@ -17,41 +17,41 @@ namespace guard {
 namespace {
 
 constexpr uint64_t format = 0x3170756f72676763;  // "cggroup1"
-constexpr size_t most_members = 1024;
-constexpr size_t most_cards = 64;
+constexpr size_t max_members = 1024;
+constexpr size_t max_gpus = 64;
 
-// A cell holds bytes below, and above them how often its seat has been taken. A member that clears
-// a dead one's cell therefore cannot clear its successor's by mistake.
-constexpr uint64_t one_taking = uint64_t{1} << 48;
-constexpr uint64_t bytes_mask = one_taking - 1;
+// A cell's low 48 bits count bytes, and its high bits count how often its slot has been taken. A
+// member that clears a dead member's cell therefore cannot clear the next holder's by mistake.
+constexpr uint64_t one_generation = uint64_t{1} << 48;
+constexpr uint64_t bytes_mask = one_generation - 1;
 
 constexpr int open_flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
 
-struct flock lock_on(size_t seat) {
+struct flock lock_on(size_t slot) {
   struct flock lock {};
   lock.l_type = F_WRLCK;
-  lock.l_start = static_cast<off_t>(seat);
+  lock.l_start = static_cast<off_t>(slot);
   lock.l_len = 1;
   return lock;
 }
 
-bool is_taken(int descriptor, size_t seat) {
-  struct flock lock = lock_on(seat);
+bool is_taken(int descriptor, size_t slot) {
+  struct flock lock = lock_on(slot);
   return fcntl(descriptor, F_OFD_GETLK, &lock) != 0 || lock.l_type != F_UNLCK;
 }
 
 }  // namespace
 
 struct Group::Shared {
-  using Column = std::array<std::atomic<uint64_t>, most_members>;
+  using Column = std::array<std::atomic<uint64_t>, max_members>;
 
   std::atomic<uint64_t> format;
-  std::atomic<uint64_t> seats_used;
-  std::array<std::atomic<uint64_t>, most_cards> cards;
-  Column limits;  // 0 while a seat changes hands
-  std::array<Column, most_cards> cells;
+  std::atomic<uint64_t> slots_used;
+  std::array<std::atomic<uint64_t>, max_gpus> gpus;
+  Column limits;  // 0 while a slot changes hands
+  std::array<Column, max_gpus> cells;
 
-  [[nodiscard]] size_t seats() const { return std::min<size_t>(seats_used, most_members); }
+  [[nodiscard]] size_t slots() const { return std::min<size_t>(slots_used, max_members); }
 };
 
 std::optional<std::string> Group::join(const std::string& path, uint64_t limit) {
@@ -64,7 +64,7 @@ std::optional<std::string> Group::join(const std::string& path, uint64_t limit) 
                : path + ": " + std::strerror(errno);
   }
   auto problem = map(*file);
-  if (!problem) problem = take_seat(*file, limit);
+  if (!problem) problem = take_slot(*file, limit);
   if (problem && shared_ != nullptr) munmap(shared_, sizeof(Shared));
   return problem;
 }
@@ -96,20 +96,20 @@ std::optional<std::string> Group::map(int descriptor) {
 
   uint64_t found = 0;
   const bool known = shared_->format.compare_exchange_strong(found, format) || found == format;
-  return known && shared_->seats_used <= most_members ? std::nullopt : std::optional(damaged);
+  return known && shared_->slots_used <= max_members ? std::nullopt : std::optional(damaged);
 }
 
-std::optional<std::string> Group::take_seat(int descriptor, uint64_t limit) {
-  // A dead member's limit must not be mistaken for that of the one who takes its seat.
-  const auto agrees = [&](size_t seat) {
-    uint64_t theirs = shared_->limits[seat];
+std::optional<std::string> Group::take_slot(int descriptor, uint64_t limit) {
+  // A dead member's limit must not be mistaken for that of the one who takes its slot.
+  const auto agrees = [&](size_t slot) {
+    uint64_t theirs = shared_->limits[slot];
     if (theirs == 0 || theirs == limit + 1) return true;
-    return !is_taken(descriptor, seat) && shared_->limits[seat].compare_exchange_strong(theirs, 0);
+    return !is_taken(descriptor, slot) && shared_->limits[slot].compare_exchange_strong(theirs, 0);
   };
   const auto all_agree = [&] {
-    for (size_t seat = 0; seat < shared_->seats(); ++seat) {
-      if (agrees(seat)) continue;
-      if (!agrees(seat)) return false;  // the seat may have changed hands meanwhile
+    for (size_t slot = 0; slot < shared_->slots(); ++slot) {
+      if (agrees(slot)) continue;
+      if (!agrees(slot)) return false;  // the slot may have changed hands meanwhile
     }
     return true;
   };
@@ -117,79 +117,80 @@ std::optional<std::string> Group::take_seat(int descriptor, uint64_t limit) {
       "a running member has a different GUARD_MEMORY_LIMIT; give all the same";
   if (!all_agree()) return differs;
 
-  for (;; ++seat_) {
-    if (seat_ == most_members) return "it already has " + std::to_string(most_members) + " members";
-    struct flock lock = lock_on(seat_);
+  for (;; ++slot_) {
+    if (slot_ == max_members) return "it already has " + std::to_string(max_members) + " members";
+    struct flock lock = lock_on(slot_);
     if (fcntl(descriptor, F_OFD_SETLK, &lock) == 0) break;
     if (errno != EAGAIN && errno != EACCES)
       return "cannot lock " + path_ + ": " + std::strerror(errno);
   }
-  for (auto& column : shared_->cells) column[seat_] = (column[seat_] & ~bytes_mask) + one_taking;
-  for (uint64_t used = shared_->seats_used; used <= seat_;) {
-    shared_->seats_used.compare_exchange_weak(used, seat_ + 1);
+  for (auto& column : shared_->cells)
+    column[slot_] = (column[slot_] & ~bytes_mask) + one_generation;
+  for (uint64_t used = shared_->slots_used; used <= slot_;) {
+    shared_->slots_used.compare_exchange_weak(used, slot_ + 1);
   }
-  shared_->limits[seat_] = limit + 1;
+  shared_->limits[slot_] = limit + 1;
   return all_agree() ? std::nullopt : std::optional(differs);
 }
 
-std::optional<size_t> Group::column_for(std::string_view card) {
+std::optional<size_t> Group::column_for(std::string_view uuid) {
   uint64_t name = 1;
-  for (const char letter : card) name = name * 0x100000001b3 + static_cast<unsigned char>(letter);
-  for (size_t column = 0; column < most_cards; ++column) {
+  for (const char letter : uuid) name = name * 0x100000001b3 + static_cast<unsigned char>(letter);
+  for (size_t column = 0; column < max_gpus; ++column) {
     uint64_t found = 0;
-    if (shared_->cards[column].compare_exchange_strong(found, name) || found == name) return column;
+    if (shared_->gpus[column].compare_exchange_strong(found, name) || found == name) return column;
   }
   return std::nullopt;
 }
 
 uint64_t Group::column_total(size_t column) const {
   uint64_t bytes = 0;
-  for (const auto& cell : std::span(shared_->cells[column]).first(shared_->seats())) {
+  for (const auto& cell : std::span(shared_->cells[column]).first(shared_->slots())) {
     bytes += cell & bytes_mask;
   }
   return bytes;
 }
 
-void Group::clear_the_dead(size_t column) {
+void Group::clear_dead_members(size_t column) {
   const Undisturbed undisturbed;
   const Descriptor file(open(path_.c_str(), open_flags));
   struct stat status {};
   if (!file || fstat(*file, &status) != 0 || status.st_ino != inode_) return;
-  for (size_t seat = 0; seat < shared_->seats(); ++seat) {
-    auto& cell = shared_->cells[column][seat];
+  for (size_t slot = 0; slot < shared_->slots(); ++slot) {
+    auto& cell = shared_->cells[column][slot];
     uint64_t seen = cell;
-    if ((seen & bytes_mask) == 0 || seat == seat_ || is_taken(*file, seat)) continue;
+    if ((seen & bytes_mask) == 0 || slot == slot_ || is_taken(*file, slot)) continue;
     cell.compare_exchange_strong(seen, seen & ~bytes_mask);
   }
 }
 
 bool Group::try_charge(size_t column, uint64_t bytes, uint64_t limit) {
-  auto& own = shared_->cells[column][seat_];
+  auto& own = shared_->cells[column][slot_];
   if (bytes > std::min(limit, bytes_mask / 2) || (own & bytes_mask) > bytes_mask / 2) return false;
   const auto has_room = [&] { return column_total(column) + bytes <= limit; };
-  // Add, then look: of two that race for the same room, at least one sees the other.
-  constexpr size_t most_races = 8;
-  for (size_t race = 0; race < most_races; ++race) {
-    if (!has_room()) clear_the_dead(column);
+  // Each member adds first and checks after, so of two that race at least one sees the other.
+  constexpr size_t max_races = 8;
+  for (size_t race = 0; race < max_races; ++race) {
+    if (!has_room()) clear_dead_members(column);
     if (!has_room()) return false;
     own += bytes;
     if (column_total(column) <= limit) return true;
     own -= bytes;
-    for (size_t turn = 0; turn <= seat_ % most_races; ++turn) sched_yield();
+    for (size_t turn = 0; turn <= slot_ % max_races; ++turn) sched_yield();
   }
   return false;
 }
 
 void Group::refund(size_t column, uint64_t bytes) {
-  // Never more than is there, or the count of takings would be touched.
-  auto& own = shared_->cells[column][seat_];
+  // Never more than is there, which would borrow from the cell's generation.
+  auto& own = shared_->cells[column][slot_];
   for (uint64_t seen = own;
        !own.compare_exchange_weak(seen, seen - std::min(bytes, seen & bytes_mask));) {
   }
 }
 
 uint64_t Group::held(size_t column) {
-  clear_the_dead(column);
+  clear_dead_members(column);
   return column_total(column);
 }
 

@@ -20,7 +20,7 @@ struct Charge {
 
 class Ledger {
  public:
-  // Returns a charge that a free which we did not see has left behind.
+  // Returns the address's earlier charge, if it was freed by a call that we did not see.
   std::optional<Charge> add(const Charge& charge) {
     Shard& shard = shard_of(charge.address);
     const std::lock_guard lock(shard);
@@ -39,7 +39,7 @@ class Ledger {
   std::vector<Charge> take_all_of(uint32_t owner);
 
  private:
-  // Open addressing with linear probing, so that an allocation costs no allocation.
+  // Open addressing with linear probing, so that recording a charge seldom needs the heap.
   struct alignas(64) Shard {
     std::atomic<bool> busy{false};
     Charge newest;  // a short-lived allocation never reaches the table, which may be out of cache

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <utility>
 
+#include "policies/memory.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/memory/group.hpp"

@@ -26,7 +26,7 @@ bool Reservation::reserve_slowly(uint64_t bytes) {
 bool Reservation::check_preallocation(uint64_t requested) const {
   const uint64_t cap = limits_on(device_).preallocation;
   if (requested <= cap) return true;
-  const std::string preallocating = frameworks_set_to_preallocate(find_variable);
+  const auto preallocating = frameworks_set_to_preallocate(find_variable);
   return check({.kind = Kind::prealloc,
                 .api = api_,
                 .device = device_,

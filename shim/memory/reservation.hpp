@@ -34,7 +34,7 @@ class Reservation {
   }
 
   void note_request(uint64_t bytes) const {
-    watch_for_storm({Work::allocation, api_, bytes <= most_tiny_bytes, bytes});
+    watch_for_storm({Work::allocation, api_, bytes <= max_tiny_bytes, bytes});
   }
 
   // False, with a finding, if the request is a preallocation that is refused.

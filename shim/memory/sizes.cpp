@@ -8,14 +8,13 @@ namespace {
 // Returns whether it changed them.
 bool show_limit(NvmlDevice device, auto& sizes) {
   note_size_query();
-  if (!shows_limit() || limited_total(sizes.total) == sizes.total) return false;
+  if (shown_total(settings(), sizes.total) == sizes.total) return false;
   const Undisturbed undisturbed;
   std::array<char, nvml_longest_uuid> uuid{};
   GUARD_REAL(nvmlDeviceGetUUID, device, uuid.data(), nvml_longest_uuid);
   refresh_pools();
-  sizes.total = limited_total(sizes.total);
-  sizes.free =
-      std::min<uint64_t>(sizes.free, saturating_sub(sizes.total, held_on_uuid(uuid.data())));
+  sizes.total = shown_total(settings(), sizes.total);
+  sizes.free = shown_free(sizes.free, sizes.total, held_on_uuid(uuid.data()));
   sizes.used = sizes.total - sizes.free;
   return true;
 }

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "policies/sizes.hpp"
+#include "policies/memory.hpp"
 #include "shim/check/call.hpp"
 #include "shim/memory/limits.hpp"
 #include "shim/memory/pools.hpp"
@@ -13,13 +13,6 @@
 #include "shim/real/nvml_api.hpp"
 
 namespace guard::hooks {
-
-inline bool shows_limit() { return settings().enforcing() && settings().memory_limit; }
-
-// Only if shows_limit().
-inline uint64_t limited_total(uint64_t real) {
-  return std::min(real, settings().memory_limit->of(real));
-}
 
 // A large allocation that follows may be a preallocation.
 inline void note_size_query() {
@@ -35,12 +28,12 @@ template <typename Size>
 CUresult get_sizes(Call& call, Size* free, Size* total) {
   const CUresult result = call();
   if (result == CUDA_SUCCESS) note_size_query();
-  if (result != CUDA_SUCCESS || !shows_limit()) return result;
+  if (result != CUDA_SUCCESS || !shows_limit(settings())) return result;
   const auto device = driver::current_device();
   if (!device || !is_tracked(*device)) return result;
   refresh_pools();
   const uint64_t limit = limits_on(*device).memory;
-  if (free != nullptr) *free = std::min<uint64_t>(*free, saturating_sub(limit, held_on(*device)));
+  if (free != nullptr) *free = shown_free(*free, limit, held_on(*device));
   if (total != nullptr) *total = std::min<uint64_t>(*total, limit);
   return result;
 }
@@ -48,7 +41,7 @@ CUresult get_sizes(Call& call, Size* free, Size* total) {
 template <typename Size>
 CUresult get_total(Call& call, Size* total) {
   const CUresult result = call();
-  if (result == CUDA_SUCCESS && shows_limit()) *total = limited_total(*total);
+  if (result == CUDA_SUCCESS && shows_limit(settings())) *total = shown_total(settings(), *total);
   return result;
 }
 

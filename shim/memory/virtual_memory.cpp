@@ -81,7 +81,8 @@ CUresult retain_physical(Call& call, Physical* handle, void* address) {
   return result;
 }
 
-// Taken first, here and in an unmapping: afterwards another thread may be given the same key.
+// The entry is removed before the call, here and in unmap_physical, because the driver may give
+// its key to another thread as soon as the call is made.
 CUresult release_physical(Call& call, Physical handle) {
   auto taken = with_shares([&](Shares& shares) { return shares.handles.extract(handle); });
   const CUresult result = call();

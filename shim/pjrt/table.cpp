@@ -48,7 +48,7 @@ const Table* get_hooked_table() {
   static const Table* const table = with_hooks(reinterpret_cast<GetTable>(real_getter.load())());
   // Should this fail, the first download that slips through says so.
   if (const auto level = level_for_own_guard(settings(), {}); level != TransferLevel::allow) {
-    run_python("level = '" + std::string(word_for(GUARD_TRANSFER_WORDS, level)) + "'" +
+    run_python("level = '" + std::string(word_for(words_of<TransferLevel>, level)) + "'" +
                std::string(frameworks::jax.download_guard));
   }
   return table;
@@ -58,7 +58,8 @@ const Table* get_hooked_table() {
 
 void* wrap_plugin(void* get_table) {
   const auto module = module_at(get_table);
-  if (!module || !listed("*cuda* *gpu*", base_name(module->path()))) return get_table;
+  if (!module || !matches_any_glob({"*cuda*", "*gpu*"}, base_name(module->path())))
+    return get_table;
   void* earlier = nullptr;
   const bool is_ours =
       real_getter.compare_exchange_strong(earlier, get_table) || earlier == get_table;
@@ -67,7 +68,7 @@ void* wrap_plugin(void* get_table) {
 
 void warn_of_settings_lost_on_jax() {
   const bool refuses = level_for_own_guard(settings(), current_scope()) != TransferLevel::allow;
-  const std::string lost = settings_lost_on_own_guard(settings());
+  const auto lost = settings_lost_on_own_guard(settings());
   if (refuses && !lost.empty() && real_table != nullptr) {
     warn("JAX's downloads are refused by its own guard, which does not heed " + alternatives(lost));
   }

@@ -13,7 +13,7 @@ struct Configuration {
   Variables environment;
   Reading reading;
   std::string folder;  // relative paths start here, wherever the program goes later
-  Hinting hinting;
+  HintPlan hint_plan;
   std::string violations_file;  // `cudaguard run` learns of a descendant's violation by this
 };
 

@@ -5,10 +5,10 @@
 namespace guard {
 namespace {
 
-// A counters keeps its values when its thread ends, and the next thread adds to them.
+// Counters keep their values when their thread ends, and the next thread adds to them.
 constinit std::array<ThreadCounters, 256> thread_counters{};
 
-// For threads that are ending or found every counters taken.
+// For threads that are ending or found none free.
 constinit ThreadCounters shared{};
 GUARD_THREAD_LOCAL bool uses_shared = false;
 

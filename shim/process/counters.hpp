@@ -1,4 +1,4 @@
-// Totals for the process. Each thread adds to a tally of its own, so counting takes no lock.
+// Totals for the process. Each thread adds to counters of its own, so counting takes no lock.
 #pragma once
 
 #include <array>
@@ -26,7 +26,7 @@ struct alignas(64) ThreadCounters {
 };
 GUARD_THREAD_LOCAL inline ThreadCounters* own_counters = nullptr;
 
-// False, and nothing is counted, until `count` has given this thread a tally.
+// False, and nothing is counted, until `count` has given this thread its counters.
 inline bool try_count(Counter counter, uint64_t more = 1) {
   if (own_counters == nullptr) return false;
   auto& value = own_counters->values[static_cast<size_t>(counter)];

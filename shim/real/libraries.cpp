@@ -6,6 +6,8 @@ namespace guard::real {
 namespace {
 
 constexpr std::array libraries = {Library::driver, Library::nvml};
+constexpr Words driver_names = {"libcuda.so.1", "libcuda.so"};
+constexpr Words nvml_names = {"libnvidia-ml.so.1", "libnvidia-ml.so"};
 
 // Where each is loaded, or 0 until it is bound.
 std::atomic<uintptr_t>& base_of(Library library) {
@@ -28,10 +30,10 @@ void store_addresses(Library library, const std::optional<Module>& module) {
 constinit std::array<std::atomic<void*>, function_count> addresses{};
 
 std::optional<Module> loaded(Library library) {
-  const std::string_view names =
-      library == Library::driver ? "libcuda.so.1 libcuda.so" : "libnvidia-ml.so.1 libnvidia-ml.so";
+  const Words names = library == Library::driver ? driver_names : nvml_names;
   return find_module([names](const Module& module) {
-    return listed(names, module.soname()) || listed(names, base_name(module.path()));
+    return matches_any_glob(names, module.soname()) ||
+           matches_any_glob(names, base_name(module.path()));
   });
 }
 

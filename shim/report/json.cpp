@@ -27,7 +27,7 @@ std::string to_json(std::span<const Frame> frames, size_t most) {
                     [](const Frame& frame) { return to_json(frame); });
 }
 
-Members members_of(const Finding& finding, size_t most_imports) {
+Members members_of(const Finding& finding, size_t max_imports) {
   const Operation& operation = finding.operation;
   std::array<char, 17> id{};
   std::snprintf(id.data(), id.size(), "%016" PRIx64, finding.id);
@@ -50,7 +50,7 @@ Members members_of(const Finding& finding, size_t most_imports) {
   return members.text("reason", reason_for(finding))
       .raw("site", to_json(find_site(finding.stack)))
       .raw("caller", caller != nullptr ? to_json(*caller) : "null")
-      .raw("imports", to_json(find_imports(finding.stack), most_imports));
+      .raw("imports", to_json(find_imports(finding.stack), max_imports));
 }
 
 }  // namespace guard

@@ -47,6 +47,6 @@ std::string to_json(const Frame& frame);
 std::string to_json(std::span<const Frame> frames, size_t most);
 
 // All but its two stacks.
-Members members_of(const Finding& finding, size_t most_imports);
+Members members_of(const Finding& finding, size_t max_imports);
 
 }  // namespace guard

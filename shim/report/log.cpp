@@ -89,7 +89,7 @@ bool Log::write_totals(const char* event) {
 }
 
 void Log::write_news(const SiteTable& sites) {
-  // It grows whenever anything does.
+  // A sum that changes whenever any count does.
   uint64_t activity = peak_bytes();
   for (uint8_t counter = 0; counter < static_cast<uint8_t>(Counter::count); ++counter) {
     activity += total(static_cast<Counter>(counter));

@@ -21,7 +21,7 @@ class LogFile {
   // A signal handler may call it. The first failure costs a warning.
   bool append(std::string_view line);
 
-  // A pipe tears longer ones.
+  // A longer line written to a pipe may be interleaved with another process's.
   [[nodiscard]] size_t longest_line() const;
 
  private:

@@ -67,7 +67,7 @@ void Reporter::count_violation(Verdict verdict) {
   count(Counter::violations);
   const std::string& path = configuration().violations_file;
   if (path.empty() || has_violated_.exchange(true)) return;
-  // Its length is the message, so that a full disk cannot lose it.
+  // The signal is the file's length, which can be set even on a full disk.
   const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
   if (!file || ftruncate(*file, 1) != 0) warn("cannot tell `cudaguard run` of this violation");
 }

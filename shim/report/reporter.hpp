@@ -15,7 +15,8 @@ class Reporter {
   // At the process's first CUDA call.
   void open();
 
-  // Counts one occurrence. `describe` builds its Finding, and is called only if there is news.
+  // Counts one occurrence. `describe` builds its Finding, and is called only if it is printed or
+  // logged.
   template <typename Describe>
   void report(uint64_t id, Verdict verdict, const Operation& operation, Describe describe) {
     SiteRecord* record = sites_.find(id);
@@ -28,11 +29,11 @@ class Reporter {
   void count_violation(Verdict verdict);
   [[nodiscard]] bool has_failed() const { return has_failed_; }
 
-  // Starts the thread that writes the counts, for a job that hangs or is killed. It waits for the
-  // driver's start, which brings threads anyway.
+  // Starts the thread that writes the counts, for a job that hangs or is killed. It is called once
+  // the driver is initialised, as the process then has other threads anyway.
   void keep_log_current();
 
-  // On the way out, perhaps of a signal handler. Only the first call does anything.
+  // At exit, which may be from a signal handler. Only the first call does anything.
   void close();
 
   [[nodiscard]] const SiteTable& sites() const { return sites_; }

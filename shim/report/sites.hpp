@@ -1,5 +1,4 @@
-// The once-per-site table. It takes no lock, so that it can be read on the way out of a signal
-// handler.
+// The once-per-site table. It takes no lock, so that it can be read when a signal handler exits.
 #pragma once
 
 #include <array>

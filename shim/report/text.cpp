@@ -19,7 +19,7 @@ namespace guard {
 namespace {
 
 constexpr size_t table_rows = 10;
-constexpr size_t most_warnings = 256;
+constexpr size_t max_warnings = 256;
 
 std::string prefix() { return "guard[" + std::to_string(getpid()) + "]: "; }
 
@@ -35,7 +35,7 @@ void warn(const std::string& message) {
   const Undisturbed undisturbed;
   auto& warnings = per_process<Warnings>();
   const std::lock_guard lock(warnings.mutex);
-  if (warnings.said.size() < most_warnings && warnings.said.insert(message).second) {
+  if (warnings.said.size() < max_warnings && warnings.said.insert(message).second) {
     say("warning: " + message);
   }
 }
@@ -73,7 +73,7 @@ void print_finding(const Finding& finding) {
 }
 
 void print_closing_table(const SiteTable& sites, uint64_t dropped) {
-  // Violations first, then the most frequent. The spare last row takes each newcomer.
+  // Violations first, then the most frequent. This is an insertion sort with one spare row.
   std::array<const SiteRecord*, table_rows + 1> rows{};
   const auto rank = [](const SiteRecord* record) {
     return std::pair(is_violation(record->strictest()), record->count.load());

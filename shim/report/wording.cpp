@@ -11,6 +11,15 @@
 namespace guard {
 namespace {
 
+constexpr Words descriptions = {
+#define FINDING_KIND(name, number, variable, verdict, description, fix) description,
+#include "policies/settings.def"
+};
+constexpr Words fixes = {
+#define FINDING_KIND(name, number, variable, verdict, description, fix) fix,
+#include "policies/settings.def"
+};
+
 std::string short_path(const std::string& path) {
   const std::string here = working_folder() + "/";
   return here.size() > 2 && path.starts_with(here) ? path.substr(here.size()) : path;
@@ -35,7 +44,7 @@ std::string_view fix_for_transfer(const Operation& operation, const Origin& orig
   return "keep the data where it is, or make the copy inside an explicit scope";
 }
 
-std::string describe_allowance(const Operation& operation) {
+std::string describe_budget(const Operation& operation) {
   if (operation.measure == Measure::memory) return describe_size(operation.limit) + " of memory";
   return std::to_string(operation.limit) + " " +
          std::string(word_for(measure_words, operation.measure));
@@ -78,25 +87,22 @@ std::string describe(const Operation& operation, const Ruling& ruling) {
   const std::string where =
       operation.device == no_device ? "" : " on GPU " + std::to_string(operation.device);
   switch (operation.kind) {
-    case Kind::init: return "CUDA initialisation";
-    case Kind::context:
-    case Kind::device: return "a context" + where;
     case Kind::sync:
       return (operation.is_hidden ? "a hidden wait in " : "a wait in ") +
              std::string(operation.api);
     case Kind::storm:
       return "a storm of tiny " +
-             std::string(word_for("- launches allocations copies", operation.work)) + where;
-    case Kind::budget: return "a call past the budget of " + describe_allowance(operation);
-    case Kind::fork: return "a use of CUDA in a child that was forked after this started it";
-    case Kind::late_visibility: return "a change of CUDA_VISIBLE_DEVICES that came too late";
+             std::string(word_for({"-", "launches", "allocations", "copies"}, operation.work)) +
+             where;
+    case Kind::budget: return "a call past the budget of " + describe_budget(operation);
     case Kind::prealloc:
       return (ruling.only_suspected ? "a suspected" : "a") + (" preallocation" + size) + where;
     case Kind::transfer: break;
-    default: return "an allocation" + size + where;
+    case Kind::memory: return "an allocation" + size + where;
+    default: return std::string(word_for(descriptions, operation.kind)) + where;
   }
-  return "an " + std::string(word_for("implicit explicit internal", ruling.origin.intent)) + " " +
-         subject_of(operation) + size + where;
+  return "an " + std::string(word_for({"implicit", "explicit", "internal"}, ruling.origin.intent)) +
+         " " + subject_of(operation) + size + where;
 }
 
 std::string_view fix_for(const Finding& finding) {
@@ -104,18 +110,13 @@ std::string_view fix_for(const Finding& finding) {
       finding.ruling.verdict == Verdict::deferred || !finding.operation.needed_because.empty();
   switch (finding.operation.kind) {
     case Kind::transfer: return fix_for_transfer(finding.operation, finding.ruling.origin);
-    case Kind::device: return "choose the device before this line, on every thread that reaches it";
     case Kind::sync: return fix_for_wait(finding.operation);
-    case Kind::storm: return "do the loop's work in one call, or replay it as a graph";
-    case Kind::budget: return "do less on the GPU, or raise the budget";
-    case Kind::fork: return "start CUDA after the fork, spawn the child, or try GUARD_INIT=defer";
-    case Kind::late_visibility: return "set it before this line runs, or try GUARD_INIT=defer";
-    case Kind::memory: return "free memory first, allocate less, or raise the limit";
     case Kind::prealloc:
       return finding.ruling.only_suspected ? "if it is a pool, cap it with GUARD_MEMORY_LIMIT"
                                            : finding.ruling.origin.framework->prealloc_fix;
     default: break;
   }
+  if (const auto fix = word_for(fixes, finding.operation.kind); !fix.empty()) return fix;
   if (asked_to_defer) return {};
   if (is_importing(finding.stack)) return "move it out of the import, into the code that needs it";
   if (!is_violation(finding.ruling.verdict)) return {};

@@ -23,9 +23,9 @@ const AllowedDevices& allowed_among(int visible) {
   if (allowed) return *allowed;
   const AllowedDevices& found =
       allowed.emplace(allpending_set_devices(settings().devices, visible, find_variable));
-  if (const Outcome& mistake = found.mistake) {
+  if (const std::optional<ParseError>& parse_error = found.parse_error) {
     reject_settings({"GUARD_DEVICES=" + settings().given.find("GUARD_DEVICES")->second +
-                     " cannot be used: " + mistake->cause + "; " + mistake->fix});
+                     " cannot be used: " + parse_error->cause + "; " + parse_error->fix});
   } else if (!found.warning.empty()) {
     warn(found.warning);
   }

@@ -28,7 +28,7 @@ bool is_of_another_release(std::string_view release) {
   if (!driver || realpath(std::string(driver->path()).c_str(), path.data()) == nullptr)
     return false;
   const std::string_view name = base_name(path.data());
-  return listed("libcuda.so.*.*", name) && !name.ends_with(release);
+  return matches_any_glob({"libcuda.so.*.*"}, name) && !name.ends_with(release);
 }
 
 std::string_view fill(const Module& nvml, Inventory& found) {

@@ -20,7 +20,7 @@ bool load_driver() {
   return real::bind(Library::driver);
 }
 
-// 0 if the runtime has to start the driver, or has an error of its own to give.
+// 0 if the runtime has to initialise the driver, or has an error of its own to give.
 int count_if_init_is_deferred(const Runtime& runtime, std::string_view api) {
   if (!defers_init() || driver_is_initialised() || runtime_is_in_use() || settings().cpu_only)
     return 0;

@@ -57,7 +57,7 @@ CUresult Transfers::make(Call& call) const {
     if (!pass(call.name())) return CUDA_ERROR_NOT_PERMITTED;
     if (makes_host_wait(call.name())) call.will_wait(Wait::hidden);
   }
-  const bool is_tiny = all_bytes_ > 0 && all_bytes_ <= most_tiny_bytes;
+  const bool is_tiny = all_bytes_ > 0 && all_bytes_ <= max_tiny_bytes;
   watch_for_storm({Work::copy, call.name(), is_tiny, all_bytes_, nullptr, call.stream()});
   return call();
 }

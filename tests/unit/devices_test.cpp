@@ -47,11 +47,11 @@ TEST(Devices, TheInnermostLauncherWins) {
   EXPECT_NE(allowed("local_rank", 2, launchers).warning, "");
 }
 
-TEST(Devices, AChoiceOfNoDeviceIsAMistake) {
-  EXPECT_TRUE(allowed("local_rank", 2).mistake);
-  EXPECT_TRUE(allowed("local_rank", 2, {{"LOCAL_RANK", "-1"}}).mistake);
-  EXPECT_TRUE(allowed("2,3", 2).mistake);
-  EXPECT_FALSE(allowed(" 1, 3 ", 2).mistake);
+TEST(Devices, AChoiceOfNoDeviceIsAnError) {
+  EXPECT_TRUE(allowed("local_rank", 2).parse_error);
+  EXPECT_TRUE(allowed("local_rank", 2, {{"LOCAL_RANK", "-1"}}).parse_error);
+  EXPECT_TRUE(allowed("2,3", 2).parse_error);
+  EXPECT_FALSE(allowed(" 1, 3 ", 2).parse_error);
   for (const char* typed : {",", "0 1", "-1", "localrank", "0;1"}) {
     EXPECT_EQ(read_settings({{"GUARD_DEVICES", typed}}).errors.size(), 1U) << typed;
   }

@@ -9,12 +9,13 @@ namespace {
 Variables after_loading(Variables environment) {
   Variables marks = environment;
   std::erase_if(marks, [](const auto& entry) { return !entry.first.starts_with(hint_mark); });
-  const Hinting hinting = choose_hints(read_settings(environment).settings, marks, [&](auto name) {
-    const auto found = environment.find(name);
-    return found == environment.end() ? std::nullopt
-                                      : std::optional<std::string_view>(found->second);
-  });
-  for (const auto& [name, value] : hinting.changes) {
+  const HintPlan hint_plan =
+      choose_hints(read_settings(environment).settings, marks, [&](auto name) {
+        const auto found = environment.find(name);
+        return found == environment.end() ? std::nullopt
+                                          : std::optional<std::string_view>(found->second);
+      });
+  for (const auto& [name, value] : hint_plan.changes) {
     environment.erase(name);
     if (value) environment[name] = *value;
   }

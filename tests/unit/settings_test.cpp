@@ -92,6 +92,14 @@ TEST(Settings, EveryDefaultInTheTableCanBeTyped) {
   }
 }
 
+TEST(Settings, TheDefaultsAreTheTables) {
+  const Settings settings;
+  EXPECT_EQ(settings.storm_threshold, 1000U);
+  EXPECT_EQ(settings.log_interval_ms, 60'000U);
+  EXPECT_FALSE(settings.has_a_policy());
+  EXPECT_TRUE(read_settings({{"GUARD_SYNC", "log"}}).settings.has_a_policy());
+}
+
 TEST(Settings, OnlyANameCloseToOursIsWarnedOf) {
   for (const char* name : {"GUARD_MEMORY", "GUARD_CPUONLY", "GUARD_LOG_FILE", "GUARD_init"}) {
     EXPECT_EQ(read_settings({{name, "1"}}).warnings.size(), 1U) << name;

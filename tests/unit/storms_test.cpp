@@ -51,7 +51,7 @@ TEST(StormCounter, SamplingInventsNoStormAndCountsARealOneWell) {
 TEST(Budget, IsReadAsUsersWriteIt) {
   const auto budget = [](const char* typed) { return read_settings({{"GUARD_BUDGET", typed}}); };
   EXPECT_EQ(budget(" Launches = 10, memory=1 GiB,syncs=0,").settings.budget,
-            (Allowance{10, {}, 0, {}, 1 << 30}));
+            (BudgetLimits{10, {}, 0, {}, 1 << 30}));
   EXPECT_TRUE(budget("lanches=1").errors.at(0).ends_with("write launches"));
   for (const char* typed : {"launches", "syncs=-1", "syncs=1.5", "syncs=1,syncs=2", "memory=8",
                             "memory=50%", "launches=1,000", ","}) {

@@ -52,10 +52,20 @@ TEST(Glob, AgreesWithFnmatch) {
     const std::string pattern =
         word({"a", "b", "*", "*", "?", "[a-b]", "[!a]", "[]*]", "\\*", "/"});
     const std::string text = word({"a", "a", "b", "*", "]", "/"});
-    ASSERT_EQ(Glob(pattern).matches(text, 0), fnmatch(pattern.c_str(), text.c_str(), 0) == 0)
+    ASSERT_EQ(matches_glob(pattern, text), fnmatch(pattern.c_str(), text.c_str(), 0) == 0)
         << pattern << " on " << text;
   }
-  EXPECT_TRUE(Glob("operator[").matches("operator[", 0));
+  EXPECT_TRUE(matches_glob("operator[", "operator["));
+}
+
+TEST(Glob, MayStartAtAnySlashOfThePathButNotOfTheFunction) {
+  const std::string path = "/a/lib/lib/x.py";
+  for (const char* pattern : {"lib/x.py:*", "/lib/x.py:*", "x.py:operator/f", "l*/x*f"}) {
+    EXPECT_TRUE(matches_glob(pattern, path + ":operator/f", path.size())) << pattern;
+  }
+  for (const char* pattern : {"ib/x.py:*", "f", "x.py", ".py:*"}) {
+    EXPECT_FALSE(matches_glob(pattern, path + ":operator/f", path.size())) << pattern;
+  }
 }
 
 TEST(Suppressions, WhatIsTooLongOrNotUtf8NamesItsCause) {
