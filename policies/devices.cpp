@@ -78,7 +78,7 @@ std::optional<int> count_visible(std::optional<std::string_view> variable,
     rest.remove_prefix(std::min(end + 1, rest.size()));
     const auto index = index_of_device(item, uuids);
     if (index == invalid) break;
-    // NVML and the driver may number the indices differently, so the two forms cannot be compared.
+    // NVML and the driver may number the GPUs differently, so the two forms cannot be compared.
     if (!index || item.starts_with("GPU-") != by_uuid) return std::nullopt;
     if (std::find(indices.begin(), indices.end(), *index) != indices.end()) return std::nullopt;
     indices.push_back(*index);
@@ -108,8 +108,7 @@ std::optional<ParseError> read_devices(std::string_view text, DeviceChoice& choi
   return {};
 }
 
-AllowedDevices allpending_set_devices(const DeviceChoice& choice, int visible,
-                                      const Lookup& environment) {
+AllowedDevices allowed_devices(const DeviceChoice& choice, int visible, const Lookup& environment) {
   if (choice.by_local_rank && visible > 1) return by_local_rank(visible, environment);
   AllowedDevices allowed;
   allowed.devices = choice.by_local_rank ? std::vector{0} : choice.listed;

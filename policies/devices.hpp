@@ -40,7 +40,6 @@ struct AllowedDevices {
     return parse_error || std::count(devices.begin(), devices.end(), device) > 0;
   }
 };
-AllowedDevices allpending_set_devices(const DeviceChoice& choice, int visible,
-                                      const Lookup& environment);
+AllowedDevices allowed_devices(const DeviceChoice& choice, int visible, const Lookup& environment);
 
 }  // namespace guard

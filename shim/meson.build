@@ -89,6 +89,7 @@ shim_sources = files(
   'startup/deferral.cpp',
   'startup/devices.cpp',
   'startup/init.cpp',
+  'startup/init_hooks.cpp',
   'startup/inventory.cpp',
   'startup/primary_contexts.cpp',
   'startup/runtime.cpp',

@@ -28,14 +28,13 @@ void warn_of_settings() {
   }
 }
 
-void say_what_is_in_force() {
+void say_what_is_in_force(int version) {
   std::string text = "cudaguard " GUARD_VERSION " with";
   for (const auto& [name, value] : values_in_force(settings())) {
     text += " " + std::string(name) + "=" + value;
   }
   say(text);
   const auto module = real::loaded(Library::driver);
-  const int version = driver::version().value_or(0);
   say(module ? "driver " + std::string(module->path()) + ", CUDA " +
                    std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10)
              : "no driver is loaded");
@@ -52,6 +51,8 @@ void make_first_call() {
     std::mutex mutex;
   };
   const Undisturbed undisturbed;
+  // Asked before the lock is taken, because the driver may call back.
+  const int driver_version = settings().verbose ? driver::version().value_or(0) : 0;
   const std::lock_guard lock(per_process<FirstCall>().mutex);
   if (!watch::any(watch::first_call)) return;
 
@@ -60,7 +61,7 @@ void make_first_call() {
     std::vector<std::string> errors = configuration().reading.errors;
     loaded_suppressions = new Suppressions(read_suppressions(settings().suppressions, errors));
     reject_settings(errors);
-    if (settings().verbose) say_what_is_in_force();
+    if (settings().verbose) say_what_is_in_force(driver_version);
   }
   if (const auto problem = join_group()) reject_settings({*problem});
   readable_interpreter();  // so that the first stack is already told apart by its Python frames

@@ -16,6 +16,7 @@
 #include "shim/report/output.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/stack/unwinder.hpp"
+#include "shim/startup/deferral.hpp"
 #include "shim/startup/init.hpp"
 
 namespace guard {
@@ -27,6 +28,7 @@ void start_in_child() {
   open_reporter = nullptr;
   reset_counters_in_child();
   for (Account& account : accounts) account.reset_in_child();
+  change_pending_contexts([](PendingContexts& stack) { stack = {}; });
   note_fork();
   if (settings().mode != Mode::off) watch::set(watch::first_call, true);
 }

@@ -1,14 +1,14 @@
-#include "shim/pjrt/hooks.hpp"
-
 #include <cstring>
 
 #include "policies/frameworks/jax.hpp"
 #include "policies/words.hpp"
 #include "shim/check/scopes.hpp"
 #include "shim/host/modules.hpp"
+#include "shim/pjrt/hooks.hpp"
 #include "shim/pjrt/plugin.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/text.hpp"
+#include "shim/transfers/transfers.hpp"
 
 namespace guard::hooks {
 namespace {
@@ -40,6 +40,7 @@ const Table* with_hooks(const Table* real) {
   hook(Slot::error_message, get_error_message);
   hook(Slot::error_code, get_error_code);
   real_table = real;
+  pjrt_is_hooked = true;
   warn_of_settings_lost_on_jax();
   return reinterpret_cast<const Table*>(functions);
 }

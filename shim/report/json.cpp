@@ -4,7 +4,6 @@
 #include <cstdio>
 
 #include "policies/words.hpp"
-#include "shim/report/text.hpp"
 
 namespace guard {
 

@@ -22,7 +22,7 @@ const AllowedDevices& allowed_among(int visible) {
   const std::lock_guard lock(mutex);
   if (allowed) return *allowed;
   const AllowedDevices& found =
-      allowed.emplace(allpending_set_devices(settings().devices, visible, find_variable));
+      allowed.emplace(allowed_devices(settings().devices, visible, find_variable));
   if (const std::optional<ParseError>& parse_error = found.parse_error) {
     reject_settings({"GUARD_DEVICES=" + settings().given.find("GUARD_DEVICES")->second +
                      " cannot be used: " + parse_error->cause + "; " + parse_error->fix});

@@ -7,7 +7,7 @@
 
 namespace guard::hooks {
 
-// init.cpp and devices.cpp
+// init_hooks.cpp and devices.cpp
 
 CUresult initialise(Call& call, unsigned flags);
 CUresult count_devices(Call& call, int* count);

@@ -7,7 +7,6 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
 #include "shim/check/check.hpp"
-#include "shim/pjrt/plugin.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
 
@@ -63,7 +62,7 @@ CUresult Transfers::make(Call& call) const {
 }
 
 bool Transfers::pass(std::string_view api, Layer layer) const {
-  if (layer == Layer::driver && pjrt::real_table != nullptr) layer = Layer::driver_beneath_pjrt;
+  if (layer == Layer::driver && pjrt_is_hooked) layer = Layer::driver_beneath_pjrt;
   std::array<Operation, directions.size()> operations{};
   size_t used = 0;
   uint64_t copies = 0;

@@ -14,6 +14,9 @@ using Place = int;
 inline constexpr Place host = no_device;
 inline constexpr Place pageable = host - 1;  // on the host too, where that is known to be so
 
+// Once it is set, XLA's copies reach the driver after pjrt/ has judged them.
+inline std::atomic<bool> pjrt_is_hooked{false};
+
 class Transfers {
  public:
   // Adds a copy, if it is a transfer. A place is empty where the driver will reject the call.

@@ -51,8 +51,9 @@ def test_a_profiler_can_call_the_driver_from_inside_any_call(script, settings, t
     )
 
 
-def test_a_profiler_can_call_the_driver_during_the_guards_first_call(script):
-    assert script(PROFILER).guarded("the same thread", GUARD_VERBOSE=1).value[0] == 0
+@pytest.mark.parametrize("thread", ["the same thread", "its own thread"])
+def test_a_profiler_can_call_the_driver_during_the_guards_first_call(script, thread):
+    assert script(PROFILER).guarded(thread, GUARD_VERBOSE=1).value[0] == 0
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ void read_as_setting(const std::string& name, const std::string& text) {
   // A value is unset, or taken, or refused by name.
   const bool is_refused = reading.errors.size() == 1 && reading.errors[0].starts_with(name + "=");
   if (!unwrap(text).empty() && reading.settings.given.contains(name) == is_refused) std::abort();
-  allpending_set_devices(reading.settings.devices, 2, [&](auto) { return std::string_view(text); });
+  allowed_devices(reading.settings.devices, 2, [&](auto) { return std::string_view(text); });
 }
 
 }  // namespace

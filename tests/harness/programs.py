@@ -74,6 +74,9 @@ class Program:
         return number
 
     def environment(self, preloads, variables):
+        # harness/sanitizers.py names a sanitizer's runtime and the library that was built with it.
+        library = os.environ.get("CUDAGUARD_SANITIZED", self.library)
+        preloads = [library if path == self.library else path for path in preloads]
         preload = " ".join(map(str, [*preloads, *self.preloads]))
         merged = {**clean_environment(), **self.variables, "LD_PRELOAD": preload, **variables}
         return {name: str(value) for name, value in merged.items() if value is not None}

@@ -13,7 +13,7 @@ std::optional<int> visible(std::optional<std::string_view> variable) {
 
 AllowedDevices allowed(const std::string& typed, int count, const Variables& environment = {}) {
   const DeviceChoice choice = read_settings({{"GUARD_DEVICES", typed}}).settings.devices;
-  return allpending_set_devices(choice, count, [&](auto name) -> std::optional<std::string_view> {
+  return allowed_devices(choice, count, [&](auto name) -> std::optional<std::string_view> {
     const auto found = environment.find(name);
     if (found == environment.end()) return std::nullopt;
     return found->second;
