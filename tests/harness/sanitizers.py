@@ -1,4 +1,4 @@
-"""The unit tests and the driver tier's concurrent cases, against a library built with sanitizers."""
+"""The unit tests and the driver tier's concurrent cases, against a sanitized library."""
 
 import os
 import subprocess
