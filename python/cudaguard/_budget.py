@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from cudaguard._library import active, ask, process, require
 from cudaguard._recording import Sites, Violation, listing, recording
 from cudaguard._scope import Scope
+from cudaguard._torch_compile import runs_while_tracing
 
 # In the order of guard.h.
 MEASURES = ("launches", "allocations", "syncs", "transfers", "memory")
@@ -61,16 +62,21 @@ class Usage:
         return f"Usage({', '.join(f'{name}={self._used(name)}' for name in MEASURES)})"
 
 
+@runs_while_tracing
+def _bytes_in(size: str) -> int:
+    from cudaguard.commands.installation import library
+
+    text = size.encode(errors="replace").replace(b"\0", b"?")
+    read = ask(process if active() else library(), "guard_read_memory_budget", text)
+    if read["error"]:
+        raise ValueError(f"memory={size!r} cannot be used: {read['error']}")
+    return int(read["bytes"])
+
+
 def _limit(measure: str, given: int | str) -> int:
     if measure == "memory" and isinstance(given, str):
-        from cudaguard.commands.installation import library
-
-        text = given.encode(errors="replace").replace(b"\0", b"?")
-        read = ask(process if active() else library(), "guard_read_memory_budget", text)
-        if read["error"]:
-            raise ValueError(f"memory={given!r} cannot be used: {read['error']}")
-        return int(read["bytes"])
-    if isinstance(given, bool | str) or not hasattr(given, "__index__"):
+        return _bytes_in(given)
+    if isinstance(given, (bool, str)) or not hasattr(given, "__index__"):
         raise TypeError(f"{measure}={given!r} is not a whole number")
     if given < 0:
         raise ValueError(f"{measure}={given!r} is negative; write 0 to allow none")
@@ -81,6 +87,20 @@ def _excess(measure: str, used: int, most: int, sites: Sites) -> str:
     kind, unit = ("allocations", "bytes") if measure == "memory" else (measure, measure)
     lines = [f"{count}x at {site}" for (its, site), count in sites.most_common() if its == kind]
     return listing(f"a block used {used} {unit}, past its budget of {measure}={most}:", lines)
+
+
+@contextmanager
+def _opening(*given: tuple[str, int]) -> Iterator[Usage]:
+    require("budget()")
+    limits = dict(given)
+    with recording("spending") as sites:
+        usage = Usage(limits)
+        try:
+            yield usage
+        finally:
+            exceeded = usage._end()
+    if exceeded:
+        raise Violation("\n".join(_excess(n, usage._used(n), limits[n], sites) for n in exceeded))
 
 
 def budget(
@@ -96,20 +116,5 @@ def budget(
     Nothing is refused. `memory` is in bytes, or a size such as "1GiB". With no limit, it counts.
     """
     given = zip(MEASURES, (launches, allocations, syncs, transfers, memory), strict=True)
-    limits = {measure: _limit(measure, most) for measure, most in given if most is not None}
-
-    @contextmanager
-    def opening() -> Iterator[Usage]:
-        require("budget()")
-        with recording("spending") as sites:
-            usage = Usage(limits)
-            try:
-                yield usage
-            finally:
-                exceeded = usage._end()
-        if exceeded:
-            raise Violation(
-                "\n".join(_excess(n, usage._used(n), limits[n], sites) for n in exceeded)
-            )
-
-    return Scope(opening, by_step=False)
+    limits = tuple((measure, _limit(measure, most)) for measure, most in given if most is not None)
+    return Scope(_opening, by_step=False, arguments=limits, counts_work=True)

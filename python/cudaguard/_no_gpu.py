@@ -22,4 +22,4 @@ def no_gpu() -> Scope[None]:
 
     Nothing is refused. An exception from the block itself passes through unchanged.
     """
-    return Scope(_opening)
+    return Scope(_opening, counts_work=True)

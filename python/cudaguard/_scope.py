@@ -8,13 +8,17 @@ from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, Generic, TypeVar, cast
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from cudaguard._torch_compile import Function, begin_block, end_block, is_traced
+
 Value = TypeVar("Value")
 
 
 class _Openings(threading.local):
     def __init__(self) -> None:
-        self.stack: list[ExitStack] = []
+        self.stack: list[tuple[object, ExitStack]] = []
+
+
+_open = _Openings()
 
 
 class Scope(Generic[Value]):
@@ -24,30 +28,49 @@ class Scope(Generic[Value]):
     code runs. Any other stays open from its first step to its last.
     """
 
+    # What `opening` needs comes in `arguments`, as torch.compile cannot hand on a closure.
     def __init__(
-        self, opening: Callable[[], AbstractContextManager[Value]], by_step: bool = True
+        self,
+        opening: Callable[..., AbstractContextManager[Value]],
+        by_step: bool = True,
+        arguments: tuple[object, ...] = (),
+        counts_work: bool = False,
     ) -> None:
         self._opening = opening
         self._by_step = by_step
-        self._open = _Openings()
+        self._arguments = arguments
+        self._counts_work = counts_work
 
     def __enter__(self) -> Value:
+        if is_traced():
+            if self._opening is not nullcontext:
+                begin_block(self._counts_work)
+            return None  # type: ignore[return-value]
         opened = ExitStack()
-        value = opened.enter_context(self._opening())
-        self._open.stack.append(opened)
+        value = opened.enter_context(self._opening(*self._arguments))
+        _open.stack.append((self, opened))
         return value
 
     def __exit__(self, *error: Any) -> None:
-        if not self._open.stack:
+        if is_traced():
+            if self._opening is not nullcontext:
+                end_block(self._opening, self._arguments, self._counts_work)
+            return
+        own = [entry for entry in _open.stack if entry[0] is self]
+        if not own:
             raise RuntimeError("a cudaguard scope must end on the thread that opened it")
-        self._open.stack.pop().__exit__(*error)
+        _open.stack.remove(own[-1])
+        own[-1][1].__exit__(*error)
 
     def __call__(self, function: Function) -> Function:
         if inspect.isclass(function) or inspect.isasyncgenfunction(function):
             raise TypeError(f"a scope cannot decorate {function.__name__}; use `with` inside it")
+        if self._opening is nullcontext:
+            return function
 
         def plain(*args: Any, **kwargs: Any) -> Any:
-            with self:
+            # Older PyTorch can only trace a context manager that is made in the traced code.
+            with Scope(self._opening, self._by_step, self._arguments, self._counts_work):
                 return function(*args, **kwargs)
 
         def generator(*args: Any, **kwargs: Any) -> Any:
@@ -62,7 +85,7 @@ class Scope(Generic[Value]):
 
     @types.coroutine
     def _step_through(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        with nullcontext() if self._by_step else self._opening():
+        with nullcontext() if self._by_step else self._opening(*self._arguments):
             return (yield from self._steps_of(steps))
 
     def _steps_of(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
@@ -78,3 +101,8 @@ class Scope(Generic[Value]):
                 resume, value = steps.send, (yield yielded)
             except BaseException as error:
                 resume, value = steps.throw, error
+
+
+def no_scope() -> Scope[None]:
+    """Does nothing. torch.compile can break a graph inside `nullcontext`, but not inside ours."""
+    return nullcontext() if is_traced() else Scope(nullcontext)  # type: ignore[return-value]

@@ -2,11 +2,11 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager
 from typing import Literal, get_args
 
 from cudaguard._library import active, process, require
-from cudaguard._scope import Scope
+from cudaguard._scope import Scope, no_scope
 
 # In the order of guard.h's levels, and of its bits for directions.
 Level = Literal["allow", "log", "disallow", "log_explicit", "disallow_explicit"]
@@ -31,19 +31,23 @@ def _pushed(push: Callable[[], object]) -> Iterator[None]:
         process.guard_pop()
 
 
+def _open_level(level: Level, *directions: str) -> AbstractContextManager[None]:
+    require(f"transfer_guard({level!r})")
+    bits = sum(1 << DIRECTIONS.index(direction) for direction in directions)
+    return _pushed(lambda: process.guard_push_transfer(bits, LEVELS.index(level)))
+
+
+def _open_explicit() -> AbstractContextManager[None]:
+    return _pushed(process.guard_push_explicit)
+
+
 def _transfer_scope(level: str, *directions: str) -> Scope[None]:
     word = level.strip().lower().replace("-", "_") if isinstance(level, str) else level
     if word not in LEVELS:
         raise ValueError(f"{level!r} is not a transfer level; write one of {', '.join(LEVELS)}")
     if word == "allow" and not active():
-        return Scope(nullcontext)
-    bits = sum(1 << DIRECTIONS.index(direction) for direction in directions)
-
-    def push() -> None:
-        require(f"transfer_guard({word!r})")
-        process.guard_push_transfer(bits, LEVELS.index(word))
-
-    return Scope(lambda: _pushed(push))
+        return no_scope()
+    return Scope(_open_level, arguments=(word, *directions))
 
 
 def transfer_guard(level: Level) -> Scope[None]:
@@ -71,4 +75,4 @@ def transfer_guard_device_to_host(level: Level) -> Scope[None]:
 
 def explicit() -> Scope[None]:
     """Mark transfers as meant. Without the library this does nothing."""
-    return Scope(lambda: _pushed(process.guard_push_explicit) if active() else nullcontext())
+    return Scope(_open_explicit) if active() else no_scope()
