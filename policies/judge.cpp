@@ -138,7 +138,7 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
                           origin.framework->copies == Copies::through_pjrt;
   if (was_judged) return {};
 
-  ruling.origin.intent = intent_in(scope, origin.intent);
+  ruling.origin.intent = intent_in(scope, origin.intent_of(operation));
   const Verdict verdict =
       judge(transfer_level(settings, scope, operation.direction), ruling.origin.intent);
   if (verdict == Verdict::refused) ruling.spared_because = why_spared(settings, operation, origin);

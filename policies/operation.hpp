@@ -46,6 +46,7 @@ struct Operation {
   // For a transfer.
   Direction direction = Direction::host_to_device;
   Layer layer = Layer::driver;
+  bool is_pinned = false;  // its host memory
 
   // For an allocation that would exceed the limit.
   uint64_t needed = 0;  // more than `bytes` where a pool grows in steps

@@ -3,22 +3,30 @@
 
 #include "policies/frames.hpp"
 #include "policies/frameworks/framework.hpp"
+#include "policies/operation.hpp"
 
 namespace guard {
 
 enum class Intent : uint8_t { implicit, requested, internal };
 
+// Which uploads from a stack only hand a kernel its parameters, and so are internal.
+enum class KernelUploads : uint8_t { none, pinned, all };
+
 struct Origin {
   const Framework* framework = nullptr;
   Intent intent = Intent::implicit;
   bool builds_pool = false;
-  bool is_unclassified = false;  // `intent` is only a guess
-  bool needs_landmark = false;   // and is one too in a build that lacks the framework's landmark
-  bool is_background = false;    // a framework's own thread, with none of the program's code on it
+  bool is_unclassified = false;     // `intent` is only a guess
+  bool needs_probe_symbol = false;  // and is one too in a build that lacks that symbol
+  bool is_background = false;  // a framework's own thread, with none of the program's code on it
+  KernelUploads kernel_uploads = KernelUploads::none;
+  const SpecialFix* special_fix = nullptr;
+
+  [[nodiscard]] Intent intent_of(const Operation& transfer) const;
 };
 Origin find_origin(const Stack& stack);
 
 // The framework for which this thread is a worker, or null.
-const Framework* find_employer(const Stack& stack);
+const Framework* find_worker_framework(const Stack& stack);
 
 }  // namespace guard

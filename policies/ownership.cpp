@@ -21,43 +21,48 @@ bool in_julia_library(std::string_view path) {
 }
 
 bool is_cuda(const Frame& frame) {
-  return listed("libcuda.so*", base_name(frame.path)) || is_runtime(frame);
+  return matches_any_glob({"libcuda.so*"}, base_name(frame.path)) || is_runtime(frame);
 }
 
 bool is_platform(const Frame& frame) {
-  constexpr std::string_view libraries =
-      "libc.so* libc-2* ld-linux* ld-2* libpthread* libdl.so* libdl-2* libstdc++* libc++* "
-      "libgcc_s* libffi* libasan* libtsan* libguard.so* libjulia*";
-  return listed(libraries, base_name(frame.path)) || is_interpreter(frame) ||
-         listed("std::* __gnu_cxx::* guard::* _start", frame.function) || frame.path.empty();
+  const Words libraries = {"libc.so*",  "libc-2*",  "ld-linux*",  "ld-2*",        "libpthread*",
+                           "libdl.so*", "libdl-2*", "libstdc++*", "libc++*",      "libgcc_s*",
+                           "libffi*",   "libasan*", "libtsan*",   "libguard.so*", "libjulia*"};
+  return matches_any_glob(libraries, base_name(frame.path)) || is_interpreter(frame) ||
+         matches_any_glob({"std::*", "__gnu_cxx::*", "guard::*", "_start"}, frame.function) ||
+         frame.path.empty();
 }
 
 }  // namespace
 
 const Framework* framework_of(const Frame& frame) {
   for (const Framework* framework : frameworks::all) {
-    if (listed(framework->packages, frame.package_path)) return framework;
-    if (!frame.is_python() && listed(framework->libraries, base_name(frame.path))) return framework;
+    if (matches_any_glob(framework->packages, frame.package_path)) return framework;
+    if (!frame.is_python() && matches_any_glob(framework->libraries, base_name(frame.path)))
+      return framework;
   }
   return nullptr;
 }
 
 bool is_interpreter(const Frame& frame) {
-  return listed("python python3 python3.* libpython3*", base_name(frame.path)) ||
-         listed("_PyEval_* PyEval_*", frame.function);
+  return matches_any_glob({"python", "python3", "python3.*", "libpython3*"},
+                          base_name(frame.path)) ||
+         matches_any_glob({"_PyEval_*", "PyEval_*"}, frame.function);
 }
 
 // It may be linked into the program, where only its functions' names give it away.
 bool is_runtime(const Frame& frame) {
   const std::string& name = frame.function;
-  return listed("libcudart*", base_name(frame.path)) ||
-         listed("libcudart_static_* __cuda* cudart::* __device_stub__*", name) ||
+  return matches_any_glob({"libcudart*"}, base_name(frame.path)) ||
+         matches_any_glob({"libcudart_static_*", "__cuda*", "cudart::*", "__device_stub__*"},
+                          name) ||
          (name.starts_with("cuda") && name[4] >= 'A' && name[4] <= 'Z');
 }
 
 Author author_of(const Frame& frame) {
   if (!frame.is_python() && is_cuda(frame)) return Author::cuda;
-  if (framework_of(frame) != nullptr) return Author::framework;
+  const Framework* framework = framework_of(frame);
+  if (framework != nullptr && !framework->holds_sites) return Author::framework;
   if (in_python_library(frame.path) || in_julia_library(frame.path) ||
       frame.package_path.starts_with("cudaguard/")) {
     return Author::platform;

@@ -9,6 +9,7 @@
 #include "policies/frameworks/numba.hpp"
 #include "policies/frameworks/numpy.hpp"
 #include "policies/frameworks/nvidia_libraries.hpp"
+#include "policies/frameworks/onnx_runtime.hpp"
 #include "policies/frameworks/pytorch.hpp"
 #include "policies/frameworks/pytorch_xla.hpp"
 #include "policies/frameworks/rmm.hpp"
@@ -17,8 +18,9 @@
 namespace guard::frameworks {
 
 // A frame belongs to the first that claims it: PyTorch's package may hold NVIDIA's libraries.
-inline constexpr std::array all = {&nvidia_libraries, &cuda_python, &numba, &pytorch, &cupy,   &jax,
-                                   &pytorch_xla,      &tensorflow,  &rmm,   &numpy,   &cuda_jl};
+inline constexpr std::array all = {
+    &nvidia_libraries, &cuda_python, &numba, &pytorch, &cupy,    &jax,
+    &pytorch_xla,      &tensorflow,  &rmm,   &numpy,   &cuda_jl, &onnx_runtime};
 
 // Stands for whichever framework is behind Python frames that cannot be read.
 inline constexpr Framework unknown{.name = "this Python", .copies = Copies::unclassified};

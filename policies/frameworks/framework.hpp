@@ -1,8 +1,10 @@
-// What the guard knows about one framework. Lists are blank-separated; `*` matches anything.
+// What the guard knows about one framework. In a list, `*` matches anything.
 #pragma once
 
 #include <cstdint>
 #include <string_view>
+
+#include "policies/words.hpp"
 
 namespace guard {
 
@@ -15,38 +17,55 @@ enum class Copies : uint8_t {
   internal,       // part of an algorithm, apart from `explicit_calls`
 };
 
+// For a framework whose every operation passes a dispatcher in native code.
+struct Dispatcher {
+  Words operators = {};
+  Words copy_operators = {};    // those that only copy, with the functions on their way
+  Words kernel_libraries = {};  // the modules that launch its kernels
+  Words replays = {};           // run an operator by name, so that its purpose no longer shows
+  Words handlers = {};          // Python functions to which it hands an operator
+};
+
+// For a transfer through one of `calls`, where the framework's usual fix cannot be followed.
+struct SpecialFix {
+  Words calls;
+  Word fix;
+};
+
+// origin.cpp states the rule that these lists serve. Where a list is of code, a pattern matches a
+// function's name or a package-relative path.
 struct Framework {
   std::string_view name;
   Copies copies = Copies::none;
 
   // Its own frames.
-  std::string_view packages = {};   // package-relative paths, of Python files and of modules
-  std::string_view libraries = {};  // file names of modules
+  Words packages = {};       // package-relative paths, of Python files and of modules
+  Words libraries = {};      // file names of modules
+  bool holds_sites = false;  // they are sites, as a library's are, and stored rules name them
 
-  // A transfer is explicit if the program entered the framework by one of these functions,
-  // looking through its decorators, or if one of `explicit_within` is anywhere on the way.
-  std::string_view explicit_calls = {};
-  std::string_view decorators = {};
-  std::string_view explicit_within = {};
-  std::string_view relays = {};  // files whose functions only call what they are given
+  Words explicit_calls = {};   // explicit if the program enters the framework by one of these
+  Words explicit_within = {};  // or if one of these is anywhere on the way
+  Words relays = {};           // code that only calls what it is given
 
-  // Functions that replay a program's operations, whose purpose then no longer shows.
-  std::string_view unclassified_within = {};
+  Words bookkeeping = {};  // code in which, and beneath which, every copy is its own
+  Words bookkeepers = {};  // code whose direct copies are its own, though it runs the program's
+  Dispatcher dispatcher = {};
 
   // Where explicit calls are native functions: the modules by which Python enters it, and the one
-  // of them that has `landmark` in a symbol's name in every build that these lists fit.
-  std::string_view bindings = {};
-  std::string_view landmark_module = {};
-  std::string_view landmark = {};
+  // of them that has `probe_symbol` in a symbol's name in every build that these lists fit.
+  Words bindings = {};
+  std::string_view probe_module = {};
+  std::string_view probe_symbol = {};
 
   // Threads that start in `worker` do the bidding of a thread that waits in `worker_awaited_in`.
-  std::string_view worker = {};
+  Words worker = {};
   std::string_view worker_awaited_in = {};
 
   // How to repair an implicit transfer, in its own words.
   std::string_view upload_fix = {};
   std::string_view download_fix = {};
   std::string_view peer_fix = {};
+  std::initializer_list<SpecialFix> special_fixes = {};
 
   // Hints, as NAME=value.
   std::string_view cpu_only_hints = {};
@@ -59,7 +78,7 @@ struct Framework {
   std::string_view growth_switches = {};
 
   // Or it preallocates in these functions.
-  std::string_view pool_builders = {};
+  Words pool_builders = {};
   std::string_view prealloc_fix = {};
 };
 

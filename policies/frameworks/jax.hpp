@@ -7,11 +7,13 @@ namespace guard::frameworks {
 inline constexpr Framework jax{
     .name = "XLA",
     .copies = Copies::through_pjrt,
-    .packages = "jax/* jaxlib/* jax_plugins/* jax_cuda*",
-    .libraries = "xla_cuda_plugin* xla_extension* libxla* libjax_common* pjrt_c_api* libpjrt*",
+    .packages = {"jax/*", "jaxlib/*", "jax_plugins/*", "jax_cuda*"},
+    .libraries = {"xla_cuda_plugin*", "xla_extension*", "libxla*", "libjax_common*", "pjrt_c_api*",
+                  "libpjrt*"},
     // As in its own guard, for which jnp.array is explicit because it calls device_put.
-    .explicit_within = "device_put device_put_sharded device_put_replicated device_get",
-    .worker = "stream_executor::gpu::CudaExecutor::Init",
+    .explicit_within = {"device_put", "device_put_sharded", "device_put_replicated", "device_get"},
+    .bookkeeping = {"*_const_args"},  // a compiled function's constants, which its own guard allows
+    .worker = {"stream_executor::gpu::CudaExecutor::Init"},
     .worker_awaited_in = "make_c_api_client",
     .upload_fix = "upload it explicitly (jax.device_put()), once if it does not change",
     .download_fix = "fetch it explicitly (jax.device_get()), or keep the value on the device",

@@ -7,9 +7,9 @@ namespace guard::frameworks {
 inline constexpr Framework numba{
     .name = "Numba",
     .copies = Copies::classified,
-    .packages = "numba/* numba_cuda/* _numba_cuda_redirector.py",
-    .explicit_calls = "to_device copy_to_host copy_to_device",
-    .decorators = "_require_cuda_context",
+    .packages = {"numba/*", "numba_cuda/*", "_numba_cuda_redirector.py"},
+    .explicit_calls = {"to_device", "copy_to_host", "copy_to_device"},
+    .bookkeeping = {"*/cuda/memory_management/*"},  // the heap from which kernels allocate
     .upload_fix = "upload it explicitly (cuda.to_device()), and pass the device array",
     .download_fix = "fetch it explicitly (.copy_to_host()), or keep the value on the device",
     .peer_fix = "move it explicitly (.copy_to_device()), or keep both arrays on one device",

@@ -7,25 +7,48 @@ namespace guard::frameworks {
 inline constexpr Framework pytorch{
     .name = "PyTorch",
     .copies = Copies::classified,
-    .packages = "torch/*",
-    .libraries = "libtorch* libc10*",
-    .explicit_calls =
-        "to cuda cpu copy_ save load load_state_dict scatter gather THPStorage_copy_ "
-        "*::THPVariable_to "
-        "*::THPVariable_cuda *::THPVariable_cpu *::THPVariable_copy_ *::THPVariable_numpy "
-        "*::THPVariable__foreach_copy_",
-    .decorators =
-        "decorate_context __torch_function__ handle_torch_function _fn inner inner_func wrapper",
-    .relays = "torch/utils/_pytree.py torch/utils/_cxx_pytree.py",
-    .unclassified_within = "torch::jit::*",
-    .bindings = "torch/lib/libtorch_python* libtorch_python*",
-    .landmark_module = "libtorch_python*",
-    .landmark = "THPVariable_cpu",
-    .worker = "torch::autograd::*Engine::thread_init",
+    .packages = {"torch/*"},
+    .libraries = {"libtorch*", "libc10*"},
+    .explicit_calls = {"to", "cuda", "cpu", "copy_", "save", "load", "load_state_dict*",
+                       "default_restore_location", "scatter", "gather", "THPStorage_copy_",
+                       "*::THPVariable_to", "*::THPVariable_cuda", "*::THPVariable_cpu",
+                       "*::THPVariable_copy_", "*::THPVariable_numpy",
+                       "*::THPVariable__foreach_copy_"},
+    // A graph can capture no copy that waits, and only an explicit call makes one that does not.
+    .explicit_within = {"replay"},
+    .relays = {"__torch_function__", "torch/overrides.py", "torch/_compile.py",
+               "torch/_dynamo/eval_frame.py", "torch/_dynamo/external_utils.py",
+               "torch/utils/_contextlib.py", "torch/utils/*pytree.py"},
+    // The compiler, which runs the program's operations only through the code that it generates;
+    // the layer that exchanges data between processes; and MAGMA, which is linked in.
+    .bookkeeping = {"torch/_dynamo/convert_frame.py", "torch/_inductor/*", "c10d::*", "magma_*"},
+    // What keeps the processes of a distributed job in step.
+    .bookkeepers = {"torch/distributed/distributed_c10d.py", "torch/distributed/algorithms/join.py",
+                    "torch/distributed/fsdp/_exec_order*", "torch/distributed/tensor/_random.py",
+                    "torch/nn/parallel/distributed.py"},
+    .dispatcher = {.operators = {"at::_ops::*"},
+                   .copy_operators = {"at::native::copy_*", "at::_ops::copy_::*",
+                                      "at::_ops::_to_copy::*", "at::_ops::to_device::*",
+                                      "at::_ops::to_dtype*", "at::_ops::to_other::*",
+                                      "at::Tensor::to", "at::Tensor::copy_", "at::Tensor::cuda"},
+                   .kernel_libraries = {"libtorch_cuda*"},
+                   .replays = {"torch::jit::*"},
+                   .handlers = {"__torch_dispatch__"}},
+    .bindings = {"torch/lib/libtorch_python*", "libtorch_python*"},
+    .probe_module = "libtorch_python*",
+    .probe_symbol = "THPVariable_cpu",
+    .worker = {"torch::autograd::*Engine::thread_init"},
     .worker_awaited_in = "_engine_run_backward backward grad",
     .upload_fix = "upload it explicitly (.to(device)), once if it does not change",
     .download_fix = "fetch it explicitly (.cpu()), or keep the value on the device",
     .peer_fix = "move it explicitly (.to(device)), or keep both tensors on one device",
+    .special_fixes =
+        {{{"*::THPVariable_type_as", "*::THPVariable_type"},
+          "write .to(other) or .to(device, dtype) if the data should move, and .to(dtype) if not"},
+         {{"at::_ops::nonzero*", "at::_ops::*unique*"},
+          "keep the shape fixed (torch.where(mask, a, b)), or do this in cudaguard.explicit()"},
+         {{"torch/amp/grad_scaler.py"},
+          "use an optimizer with fused=True, or call the scaler in cudaguard.explicit()"}},
     .deferral_hint = "PYTORCH_NVML_BASED_CUDA_CHECK=1",
 };
 

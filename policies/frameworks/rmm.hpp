@@ -7,9 +7,10 @@ namespace guard::frameworks {
 // Older versions are headers alone, compiled into whoever uses them.
 inline constexpr Framework rmm{
     .name = "RMM",
-    .packages = "rmm/* librmm/*",
-    .libraries = "librmm*",
-    .pool_builders = "rmm::*pool_memory_resource*::initialize_pool rmm::*::pool_memory_resource",
+    .packages = {"rmm/*", "librmm/*"},
+    .libraries = {"librmm*"},
+    .pool_builders = {"rmm::*pool_memory_resource*::initialize_pool",
+                      "rmm::*::pool_memory_resource"},
     .prealloc_fix = "give the pool a smaller initial_pool_size; it still grows on demand",
 };
 

@@ -45,7 +45,7 @@ class StormCounters {
   if (news.calls == 0 || driver::is_capturing(call.stream)) return {};
   // All of a backward pass's layers have one stack, and its storms mirror the forward pass's.
   const StackFacts facts = facts_about(trace);
-  return facts.employer != nullptr && facts.origin.is_background ? Sample{} : news;
+  return facts.worker_framework != nullptr && facts.origin.is_background ? Sample{} : news;
 }
 
 }  // namespace

@@ -36,15 +36,15 @@ class KnownStacks {
   std::unordered_map<uint64_t, StackFacts> facts_;
 };
 
-bool has_landmark(const Framework& framework) {
-  struct Landmarks {
+bool has_probe_symbol(const Framework& framework) {
+  struct Probes {
     std::mutex mutex;
     std::unordered_map<const Framework*, bool> found;
   };
-  auto& landmarks = per_process<Landmarks>();
-  const std::lock_guard lock(landmarks.mutex);
-  const auto [entry, is_new] = landmarks.found.try_emplace(&framework);
-  if (is_new) entry->second = has_symbol_with(framework.landmark_module, framework.landmark);
+  auto& probes = per_process<Probes>();
+  const std::lock_guard lock(probes.mutex);
+  const auto [entry, is_new] = probes.found.try_emplace(&framework);
+  if (is_new) entry->second = has_symbol_with(framework.probe_module, framework.probe_symbol);
   return entry->second;
 }
 
@@ -52,8 +52,10 @@ bool has_landmark(const Framework& framework) {
 
 StackFacts facts_about(const Stack& stack) {
   Origin origin = find_origin(stack);
-  if (origin.needs_landmark && !has_landmark(*origin.framework)) origin.is_unclassified = true;
-  return {hash_site(find_site(stack)), origin, suppressions().match(stack), find_employer(stack)};
+  if (origin.needs_probe_symbol && !has_probe_symbol(*origin.framework))
+    origin.is_unclassified = true;
+  return {hash_site(find_site(stack)), origin, suppressions().match(stack),
+          find_worker_framework(stack)};
 }
 
 StackFacts facts_about(Trace& trace) {
@@ -71,9 +73,10 @@ StackFacts facts_about(Trace& trace) {
 }
 
 Caller::Caller() : facts(facts_about(trace)), scope(current_scope()) {
-  if (facts.employer == nullptr) {
+  if (facts.worker_framework == nullptr) {
     watch::in_thread.enabled &= ~watch::inherited_scopes;
-  } else if (const auto waiting = find_thread_waiting_in(facts.employer->worker_awaited_in)) {
+  } else if (const auto waiting =
+                 find_thread_waiting_in(facts.worker_framework->worker_awaited_in)) {
     trace.borrow(waiting->frame);
     facts = facts_about(trace);
     scope = scope.inside(scope_of(waiting->thread));

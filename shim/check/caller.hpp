@@ -12,7 +12,7 @@ struct StackFacts {
   uint64_t site_hash = 0;
   Origin origin;
   KindSet suppressed;
-  const Framework* employer = nullptr;
+  const Framework* worker_framework = nullptr;
 };
 
 StackFacts facts_about(Trace& trace);

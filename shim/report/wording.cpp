@@ -36,6 +36,7 @@ std::string_view fix_for_transfer(const Operation& operation, const Origin& orig
   if (origin.intent == Intent::internal) return {};
   if (origin.intent == Intent::requested)
     return "keep the data where it is, or allow it in a scope";
+  if (origin.special_fix != nullptr) return origin.special_fix->fix;
   if (const Framework* framework = origin.framework) {
     if (operation.direction == Direction::device_to_host) return framework->download_fix;
     if (operation.direction == Direction::host_to_device) return framework->upload_fix;

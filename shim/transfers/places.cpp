@@ -45,7 +45,8 @@ std::optional<Place> place_at(CUdeviceptr pointer) {
 std::optional<Place> host_at(const void* pointer) {
   if (pointer == nullptr) return std::nullopt;
   const auto address = reinterpret_cast<CUdeviceptr>(pointer);
-  return watch::any(watch::waits) && driver::pointer_info(address).is_pageable ? pageable : host;
+  const bool matters = watch::any(watch::waits | watch::uploads | watch::inherited_scopes);
+  return matters && driver::pointer_info(address).is_pageable ? pageable : host;
 }
 
 std::optional<Place> place_of(CUcontext context) {

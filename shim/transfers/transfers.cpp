@@ -70,7 +70,8 @@ bool Transfers::pass(std::string_view api, Layer layer) const {
     const Total& total = totals_[static_cast<size_t>(direction)];
     copies += total.count;
     if (total.bytes == 0) continue;
-    operations[used++] = {Kind::transfer, api, total.device, total.bytes, direction, layer};
+    operations[used++] = {Kind::transfer, api,   total.device,   total.bytes,
+                          direction,      layer, !uses_pageable_};
   }
   if (check(std::span(operations).first(used)) == Verdict::refused) return false;
   if (layer != Layer::pjrt && copies > 0) spend(Measure::transfers, api, copies);

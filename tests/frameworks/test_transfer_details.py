@@ -54,7 +54,8 @@ def test_pytorchs_indirect_ways_of_moving_data_are_not_refused(framework):
         torch.optim.Adam([h.detach().cuda()]).load_state_dict(saved.state_dict())
         tree_map(torch.Tensor.cuda, [h])
         with FlopCounterMode(display=False):
-            h.to("cuda")  # replayed
+            h.to("cuda")
+        torch.ops.aten._to_copy(h, device=torch.device("cuda"))  # replayed
         """,
     )
     (finding,) = run.guarded(GUARD_TRANSFER="disallow", log=True).findings()

@@ -38,6 +38,63 @@ TEST(Site, AFrameworksOwnUseOfItsExplicitCallIsImplicit) {
   EXPECT_EQ(find_origin({{script("train.py", "copy_to_host")}}).intent, Intent::implicit);
 }
 
+Frame in_torch(const std::string& library, const std::string& function) {
+  return {Frame::Language::native, "/env/torch/lib/" + library, "torch/lib/" + library, function};
+}
+
+Intent intent_of(const std::vector<Frame>& native_frames, Direction direction, bool is_pinned) {
+  Operation transfer{.kind = Kind::transfer, .api = "", .direction = direction};
+  transfer.is_pinned = is_pinned;
+  return find_origin({{script("train.py", "step")}, native_frames}).intent_of(transfer);
+}
+
+TEST(Origin, AnUploadThatAKernelsLauncherMakesWithoutWaitingIsInternal) {
+  const auto asked_for_in = [](const std::string& library) -> std::vector<Frame> {
+    return {native("libcudart.so.13", "cudaMemcpyAsync"),
+            in_torch("libtorch_cuda.so", "at::native::copy_kernel_cuda"),
+            in_torch("libtorch_cpu.so", "at::_ops::to_dtype_layout::call"),
+            in_torch(library, "at::native::of_a_later_release"),
+            in_torch("libtorch_cuda.so", "wrapper_CUDA_later"),
+            in_torch("libtorch_python.so", "torch::autograd::THPVariable_later")};
+  };
+  const auto launcher = asked_for_in("libtorch_cuda.so");
+  EXPECT_EQ(intent_of(launcher, Direction::host_to_device, true), Intent::internal);
+  EXPECT_EQ(intent_of(launcher, Direction::host_to_device, false), Intent::implicit);
+  EXPECT_EQ(intent_of(launcher, Direction::device_to_host, true), Intent::implicit);
+  EXPECT_EQ(intent_of(asked_for_in("libtorch_cpu.so"), Direction::host_to_device, true),
+            Intent::implicit);
+}
+
+TEST(Origin, AnExtensionsOwnUploadIsNotTheFrameworks) {
+  const Frame runtime = native("libcudart.so.13", "");
+  const Frame launcher = in_torch("libtorch_cuda.so", "cudnn_frontend::graph::Graph::execute");
+  const Frame dispatcher = in_torch("libtorch_cpu.so", "c10::Dispatcher::callBoxed");
+  EXPECT_EQ(intent_of({runtime, launcher, dispatcher}, Direction::host_to_device, false),
+            Intent::internal);
+  EXPECT_EQ(
+      intent_of({runtime, native("_C.so", "pack"), dispatcher}, Direction::host_to_device, false),
+      Intent::implicit);
+}
+
+TEST(Origin, TheCompilersCopiesAreInternalButNotThoseOfTheCodeThatItGenerates) {
+  const Frame compiler = installed("torch/_inductor/of_a_later_release.py", "trace");
+  const Frame program = script("train.py", "step");
+  Frame generated = installed("torch/fx/proxy.py:12 in trace", "forward");
+  generated.path = "<eval_with_key>.3 from " + generated.path;
+  EXPECT_EQ(find_origin({{compiler, program}}).intent, Intent::internal);
+  for (const Frame& between : {generated, script("/tmp/torchinductor/c3.py", "call")}) {
+    const Stack stack{{between, compiler, program}, {in_torch("libtorch_cuda.so", "read")}};
+    EXPECT_EQ(find_origin(stack).intent, Intent::implicit);
+  }
+}
+
+// Stored suppressions and baselines name this frame.
+TEST(Site, StaysInOnnxRuntime) {
+  const Stack stack{{installed("onnxruntime/capi/session.py", "run"), script("serve.py", "ask")}};
+  EXPECT_EQ(find_site(stack).function, "run");
+  EXPECT_EQ(find_origin(stack).framework->name, "ONNX Runtime");
+}
+
 // Stored logs hold these.
 TEST(Site, IdsNeverChange) {
   const uint64_t site = hash_site(installed("model/train.py", "step", 41));
