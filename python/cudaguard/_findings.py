@@ -55,6 +55,8 @@ class Finding:
     wait_seconds: float
     fails: bool
     """Whether it fails the process, though its action is `logged`."""
+    internal: bool = False
+    """Whether it is a transfer that a framework made for its own bookkeeping."""
 
 
 def _finding(record: dict[str, Any]) -> Finding:
@@ -64,6 +66,7 @@ def _finding(record: dict[str, Any]) -> Finding:
         **{name: first.get(name) for name in same},
         **{name: record[name] for name in ("action", "count", "bytes")},
         fails=first.get("fails", False),
+        internal=first.get("internal", False),
         wait_seconds=record["wait_ns"] / 1e9,
         site=Frame(**first["site"]),
         imports=tuple(Frame(**frame) for frame in first["imports"]),

@@ -41,6 +41,7 @@ Members members_of(const Finding& finding, size_t max_imports) {
   if (operation.kind == Kind::transfer) {
     members.text("direction", word_for(direction_words, operation.direction))
         .raw("explicit", finding.ruling.origin.intent == Intent::requested ? "true" : "false");
+    if (finding.ruling.origin.intent == Intent::internal) members.raw("internal", "true");
   }
   if (operation.kind == Kind::sync) members.raw("hidden", operation.is_hidden ? "true" : "false");
   if (operation.kind == Kind::storm) members.text("work", word_for(work_words, operation.work));

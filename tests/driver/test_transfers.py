@@ -209,7 +209,7 @@ def test_a_copy_whose_failure_would_abort_is_only_logged(script, compiled, modul
     assert run.err.count(f"warning: transfers by {name} are logged rather than refused") == 1
 
 
-def test_a_copy_inside_nvidias_libraries_is_internal(script, compiled):
+def test_a_copy_inside_nvidias_libraries_is_internal(script, compiled, cudaguard, tmp_path):
     library = compiled("fetching_library.c", "-shared", "-lcuda", output="libcublas.so.13")
     calls = script(f"""
         start()
@@ -221,7 +221,10 @@ def test_a_copy_inside_nvidias_libraries_is_internal(script, compiled):
     assert (run.value, run.findings(), run.events("end")[0]["transfers"]) == ([0, 0], [], 2)
     run = calls.guarded(GUARD_TRANSFER="disallow_explicit", log=True)
     assert run.value == [0, 800]
-    assert [found["action"] for found in run.findings()] == ["logged", "refused"]
+    labels = [(found["action"], found.get("internal")) for found in run.findings()]
+    assert labels == [("logged", True), ("refused", None)]
+    (log,) = (path for path in tmp_path.glob("log-*") if '"internal"' in path.read_text())
+    assert "internal device-to-host transfer" in cudaguard("report", log).out
 
 
 def test_a_captured_copy_is_judged_when_its_graph_is_launched(script):

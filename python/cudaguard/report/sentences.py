@@ -28,6 +28,7 @@ def subject(site: Site) -> str:
     parts: list[str | None] = [SUBJECTS.get(finding.kind, finding.kind)]
     if finding.kind == "transfer":
         intent = {True: "explicit", False: "implicit", None: None}[finding.explicit]
+        intent = "internal" if finding.internal else intent
         parts = [intent, (finding.direction or "").replace("_", "-"), "transfer"]
     elif finding.kind == "sync":
         parts = ["hidden" if finding.hidden else "explicit", "sync"]

@@ -55,6 +55,7 @@ class Finding:
     reason: str | None = None
     direction: str | None = None
     explicit: bool | None = None
+    internal: bool | None = None
     hidden: bool | None = None
     work: str | None = None
     fails: bool = False
@@ -73,6 +74,7 @@ class Finding:
             reason=optional(record, "reason", str),
             direction=optional(record, "direction", str),
             explicit=optional(record, "explicit", bool),
+            internal=optional(record, "internal", bool),
             hidden=optional(record, "hidden", bool),
             work=optional(record, "work", str),
             fails=record.get("fails") is True,

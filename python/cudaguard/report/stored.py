@@ -25,7 +25,8 @@ def _frame(frame: Frame) -> Record:
 def _identity(site: Site) -> Record:
     """All that a comparison needs."""
     finding = site.finding
-    details = {name: getattr(finding, name) for name in ("direction", "explicit", "hidden", "work")}
+    names = ("direction", "explicit", "internal", "hidden", "work")
+    details = {name: getattr(finding, name) for name in names}
     return {
         "id": site.id,
         "kind": finding.kind,
