@@ -1,3 +1,5 @@
+fs = import('fs')
+
 # The libraries go to libdir, apart from the package, so that one wheel serves every Python.
 install_subdir(
   'cudaguard',
@@ -13,14 +15,19 @@ install_subdir(
 )
 
 # Copies, because a wheel cannot hold the links that come with a versioned library.
-foreach name, library : {'libcuda.so.1': simulator_driver, 'libnvidia-ml.so.1': simulator_nvml}
+simulator_files = {'libcuda.so.1': simulator_driver, 'libnvidia-ml.so.1': simulator_nvml}
+foreach library : standin_libraries
+  simulator_files += {'standins' / fs.name(library.full_path()): library}
+endforeach
+
+foreach path, library : simulator_files
   custom_target(
-    'wheel-' + name,
+    'wheel-' + fs.name(path),
     input: library,
-    output: name,
+    output: fs.name(path),
     command: ['cp', '@INPUT@', '@OUTPUT@'],
     install: true,
-    install_dir: get_option('libdir') / 'simulator',
+    install_dir: get_option('libdir') / fs.parent('simulator' / path),
     install_tag: 'runtime',
   )
 endforeach

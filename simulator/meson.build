@@ -81,3 +81,5 @@ simulator_nvml = shared_library(
   link_with: simulator_machine,
   kwargs: simulator_options,
 )
+
+subdir('standins')

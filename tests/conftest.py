@@ -12,7 +12,6 @@ from harness import environments
 from harness.cache import ROOT
 from harness.hardware import gpu_count
 from harness.programs import Program
-from standins.recipes import RECIPES
 
 PROGRAMS = ROOT / "tests/driver/programs"
 
@@ -25,6 +24,8 @@ def pytest_collection_modifyitems(config, items):
     def applies(item):
         if not config.getoption("--gpu"):
             return True
+        if hasattr(item, "callspec") and item.callspec.params.get("stack") == "newest":
+            return False  # the machine has one version of each framework
         left_out = item.get_closest_marker("simulator") or item.get_closest_marker("installs")
         return not left_out and item.path.parent.name != "simulator"
 
@@ -89,19 +90,39 @@ def script(program, tmp_path):
 
 
 @pytest.fixture
-def framework(script, build, simulated):
+def simulate(build, tmp_path):
+    """Gives a Program the environment that `--simulate` would, on cards of 16 GiB."""
+
+    def apply(program):
+        given = {"CUDASIM_MEMORY": str(16 << 30), "XDG_CACHE_HOME": str(tmp_path / ".cache")}
+        given["CUDASIM_DEVICES"] = str(program.variables["CUDASIM_DEVICES"])
+        variables = environments.simulating(build, given)
+        program.preloads = variables.pop("LD_PRELOAD").split(":")
+        program.variables |= variables
+        return program
+
+    return apply
+
+
+@pytest.fixture(params=environments.STACKS)
+def stack(request):
+    """Runs a test on the GPU machine's versions of the frameworks, and on the newest."""
+    return request.param
+
+
+@pytest.fixture
+def framework(script, simulate, simulated):
     """Makes a Program of Python source that uses a framework's CUDA build."""
 
-    def make(name, source):
+    def make(name, source, stack="hardware"):
         prelude = "from outcomes import *"
+        if name == "numba":  # numba-cuda needs a function that NumPy 2.5 removed
+            prelude += "; import numpy; numpy.row_stack = numpy.vstack"
         if not simulated:
             if importlib.util.find_spec(name) is None:
                 pytest.skip(f"{name} is not installed")
             return script(source, prelude=prelude)
-        made = script(source, environments.framework(name), prelude)
-        made.preloads = [build / "tests/standins" / file for file in RECIPES[name].standins]
-        made.variables |= RECIPES[name].variables
-        return made
+        return simulate(script(source, environments.frameworks(stack), prelude))
 
     return make
 

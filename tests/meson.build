@@ -12,6 +12,5 @@ foreach name : ['gtest', 'gtest_main', 'benchmark']
   test_libraries += {name: found}
 endforeach
 
-subdir('standins')
 subdir('unit')
 subdir('bench')

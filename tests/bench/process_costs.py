@@ -11,7 +11,6 @@ from pathlib import Path
 
 from bench.ratios import compare, show
 from harness import environments
-from standins.recipes import RECIPES
 
 AUDIT = {"GUARD_MODE": "audit", "GUARD_LOG": os.devnull}
 
@@ -82,10 +81,9 @@ def deferred_launch(build: Path) -> None:
 
 def pytorch_loop(build: Path) -> None:
     def start(*preloads: Path, **variables: str) -> subprocess.Popen[bytes]:
-        standins = [build / "tests/standins" / name for name in RECIPES["torch"].standins]
-        variables["LD_PRELOAD"] = " ".join(map(str, [*preloads, *standins]))
-        variables["LD_LIBRARY_PATH"] = str(build / "simulator")
-        command = [environments.framework("torch"), "-c", TINY_OPERATIONS]
+        variables["LD_PRELOAD"] = " ".join(map(str, preloads))
+        variables = environments.simulating(build, variables)
+        command = [environments.frameworks(), "-c", TINY_OPERATIONS]
         return subprocess.Popen(
             command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
         )

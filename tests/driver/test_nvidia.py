@@ -42,7 +42,7 @@ def test_a_static_runtime_gets_a_real_start_and_a_finding_says_why(with_runtime)
 
 @pytest.mark.simulator
 @pytest.mark.devices(4)
-def test_a_shared_runtime_is_deferred_at_its_own_functions(with_runtime, build):
+def test_a_shared_runtime_is_deferred_at_its_own_functions(with_runtime, simulate):
     visits = with_runtime(SOURCE.with_name("choose_device.cu"), "shared")
     both = {"GUARD_INIT": "defer", "GUARD_CONTEXT": "defer"}
     visits.unguarded().assert_reached(cuInit=1)
@@ -53,7 +53,7 @@ def test_a_shared_runtime_is_deferred_at_its_own_functions(with_runtime, build):
     assert "experimental" in run.err
 
     # From here on the runtime has work to do, which on the simulator only the stand-in can.
-    visits.preloads = [build / "tests/standins/libcudart_standin.so"]
+    simulate(visits)
     visits.unguarded("and use").assert_contexts(0, 1, 2, 3)
     for settings in (both, {"GUARD_CONTEXT": "defer"}):
         run = visits.guarded("and use", **settings)

@@ -7,7 +7,9 @@ from harness.cache import ROOT
 pytestmark = pytest.mark.installs
 
 
-@pytest.fixture(params=[environments.framework, environments.cpu_build], ids=["cuda", "cpu"])
+@pytest.fixture(
+    params=[lambda _: environments.frameworks(), environments.cpu_build], ids=["cuda", "cpu"]
+)
 def check(request, program, tmp_path):
     def run(name, source, status, **variables):
         (tmp_path / "package.py").write_text(source)

@@ -131,7 +131,7 @@ def test_jax_downloads_follow_explicit_scopes_audits_and_its_own_overrides(frame
 @pytest.mark.simulator
 def test_a_build_that_cannot_be_classified_is_logged_with_one_warning(framework, tmp_path):
     # The package again, as links, but with this one library stripped.
-    (package,) = environments.framework("torch").parents[1].glob("lib/*/site-packages/torch")
+    (package,) = environments.frameworks().parents[1].glob("lib/*/site-packages/torch")
     shutil.copytree(package, tmp_path / "torch", copy_function=os.symlink)
     (tmp_path / "nvidia").symlink_to(package.with_name("nvidia"))
     library = "lib/libtorch_python.so"

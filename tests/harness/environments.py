@@ -1,14 +1,11 @@
 """The tools, interpreters and frameworks that the tests use."""
 
 import contextlib
-import re
 import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-
-from standins.recipes import RECIPES
 
 from harness.cache import ROOT, cached
 
@@ -23,6 +20,11 @@ TOOLS = (
     "ruff==0.17.8",
     "uv==0.13.15",
     PYTEST,
+)
+STACKS = ("hardware", "newest")  # the files in tests/environments
+JAX_ON_CPU = (
+    "jax jaxlib ml-dtypes numpy opt-einsum scipy "
+    "diffrax equinox jaxtyping lineax optimistix typing-extensions wadler-lindig"
 )
 TOOLKIT = ("cuda-toolkit[cccl,crt,cudart,nvcc,nvvm]==13.0.2",)
 
@@ -52,8 +54,7 @@ def interpreter(version: str) -> Path:
 
 def make_environment(folder: Path, packages: Sequence[str], *options: str) -> Path:
     """Install into a new virtual environment, and return its interpreter."""
-    # The frameworks' pins have wheels for these versions.
-    base = sys.executable if (3, 11) <= sys.version_info < (3, 14) else interpreter("3.12")
+    base = interpreter("3.12")
     uv = [tools() / "uv", "--quiet", "--no-config"]
     subprocess.run([*uv, "venv", "--python", base, folder], check=True)
     python = folder / "bin/python"
@@ -66,9 +67,14 @@ def from_pypi(name: str, packages: Sequence[str], *options: str) -> Path:
     return cached(name, packages, lambda to: make_environment(to, packages, *options))
 
 
-def framework(name: str) -> Path:
-    """An interpreter that has the framework's CUDA build."""
-    return from_pypi(name, RECIPES[name].packages, "--no-deps") / "bin/python"
+def pins(stack: str) -> tuple[str, ...]:
+    lines = (ROOT / f"tests/environments/{stack}.txt").read_text().splitlines()
+    return tuple(line for line in lines if not line.startswith("#"))
+
+
+def frameworks(stack: str = "hardware") -> Path:
+    """An interpreter with the CUDA builds of the frameworks: one of STACKS."""
+    return from_pypi(stack, pins(stack), "--no-deps") / "bin/python"
 
 
 def cpu_build(name: str) -> Path:
@@ -76,7 +82,7 @@ def cpu_build(name: str) -> Path:
     if name == "torch":  # PyPI has only the CUDA build
         packages = ("python=3.12", "python_abi * *_cp312", "pytorch 2.10.* cpu_generic*")
         return from_conda_forge("torch-cpu", *packages) / "bin/python"
-    packages = [pin for pin in RECIPES[name].packages if not re.search("cuda|nvidia", pin)]
+    packages = [pin for pin in pins("hardware") if pin.partition("==")[0] in JAX_ON_CPU.split()]
     return from_pypi(f"{name}-cpu", packages, "--no-deps") / "bin/python"
 
 
@@ -89,6 +95,15 @@ def with_package(build: Path) -> Path:
         with contextlib.suppress(FileExistsError):
             (site / name).symlink_to(target)
     return site
+
+
+def simulating(build: Path, environment: dict[str, str]) -> dict[str, str]:
+    """What `--simulate` makes of an environment, with this build's simulator."""
+    if str(ROOT / "python") not in sys.path:
+        sys.path.append(str(ROOT / "python"))
+    from cudaguard.commands import simulation
+
+    return simulation.simulated(environment, build / "simulator")
 
 
 def toolkit() -> Path:

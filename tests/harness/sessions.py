@@ -118,5 +118,4 @@ class Project:
 
 def project_with(framework, name):
     """A Project for the `framework` fixture's CUDA build of `name`."""
-    program = framework(name, "")
-    return Project(program, NEWEST if program.simulated else None)
+    return Project(framework(name, ""))

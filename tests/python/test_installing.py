@@ -52,7 +52,7 @@ def install(python, requirement, folder):
 def check_frameworks(command, folder):
     assert "FAILED" not in run(command, "doctor", cwd=folder)
     (folder / "asks.py").write_text("import torch\ntorch.cuda.is_available()\n")
-    for environment in (environments.framework, environments.cpu_build):
+    for environment in (lambda _: environments.frameworks(), environments.cpu_build):
         for name, module, site in [
             ("jax", "diffrax", "optimistix/_misc.py:138"),
             ("torch", "asks", "asks.py:2"),

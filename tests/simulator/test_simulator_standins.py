@@ -5,7 +5,7 @@ from pathlib import Path
 
 from simulator.simulated import GIB, MIB, OUT_OF_MEMORY, Library, record, simulated, words
 
-RUNTIME = "tests/standins/libcudart.so.13"
+RUNTIME = "simulator/standins/libcudart_standin.so"
 TO_DEVICE = 1
 
 
@@ -36,7 +36,7 @@ def test_any_other_failure_is_reported_once(cuda):
 
 
 def test_only_the_control_device_is_made_to_exist():
-    standin = Path(os.environ["CUDAGUARD_BUILD"], "tests/standins/libnvidiactl_standin.so")
+    standin = Path(os.environ["CUDAGUARD_BUILD"], "simulator/standins/libcudasim_redirect.so")
     program = "import os; print(*map(os.path.exists, ['/dev/nvidiactl', '/dev/nvidiactl2', '/']))"
     environment = {**os.environ, "LD_PRELOAD": str(standin.resolve())}
     output = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)

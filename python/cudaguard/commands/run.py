@@ -1,21 +1,29 @@
 """`cudaguard run` and `cudaguard audit`."""
 
 import argparse
-import ctypes
+import contextlib
 import os
 import shutil
 import signal
 import struct
-import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NoReturn
+from typing import NamedTuple
 
-from cudaguard.commands import installation, settings
+from cudaguard.commands import installation, quantities, settings, simulation
 from cudaguard.commands.parsing import CommandError, Commands, printable
+from cudaguard.commands.supervision import FORWARDED, become, die_by, supervise
 
-FORWARDED = {
-    signal.Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM")
-}
+TIMED_OUT = 124  # as timeout(1) has it
+PRIVILEGED = "runs with other privileges"
+
+
+class Plan(NamedTuple):
+    """The reasons to outlive the command."""
+
+    exit_code: int
+    timeout: float | None
+    simulate: bool
 
 
 def add_to(commands: Commands) -> None:
@@ -26,6 +34,10 @@ def add_to(commands: Commands) -> None:
         usage = "%(prog)s [settings] -- COMMAND..."
         parser = commands.add_parser(name, help=summary, description=summary, usage=usage)
         settings.add_flags(parser, without=("GUARD_MODE",))
+        simulation.add_flags(parser)
+        parser.add_argument(
+            "--timeout", metavar="TIME", help=f"end the command then, with status {TIMED_OUT}"
+        )
         parser.add_argument("command", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
         parser.set_defaults(act=run, GUARD_MODE=mode)
 
@@ -57,7 +69,7 @@ def why_it_escapes(program: str) -> str | None:
     if (status.st_mode & 0o4000 and status.st_uid != os.getuid()) or (
         status.st_mode & 0o2000 and status.st_gid != os.getgid()
     ):
-        return "runs with other privileges"
+        return PRIVILEGED
     if not head.startswith(b"\x7fELF\x02") or len(head) < 64:
         return None
     start, size, count = struct.unpack_from("<Q14xHH", head, 32)
@@ -65,64 +77,56 @@ def why_it_escapes(program: str) -> str | None:
     return None if interpreter_segment in kinds else "is linked statically"
 
 
-def become(command: list[str], environment: dict[str, str]) -> NoReturn:
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
-    try:
-        os.execvpe(command[0], command, environment)
-    except FileNotFoundError:
-        raise CommandError(f"{command[0]}: command not found", status=127) from None
-    except OSError as error:
-        raise CommandError(f"cannot run {command[0]}: {error.strerror}", status=126) from None
+def say(text: str) -> None:
+    with contextlib.suppress(OSError):  # a closed standard error is no reason to change the status
+        os.write(2, os.fsencode(f"cudaguard: {printable(text)}\n"))
 
 
-def supervise(command: list[str], environment: dict[str, str]) -> int:
-    """Run the command as a child that gets our signals, and return its wait status."""
-    awaited = {*FORWARDED, signal.SIGCHLD}
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    child = os.fork()
-    if child == 0:
-        set_parent_death_signal = 1
-        ctypes.CDLL(None).prctl(set_parent_death_signal, signal.SIGKILL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        try:
-            become(command, environment)
-        except CommandError as error:
-            os._exit(error.show())
-    while True:
-        received = signal.sigwaitinfo(awaited)
-        # The terminal's own signals, which have a positive code, reach the child without us.
-        if received.si_signo != signal.SIGCHLD and received.si_code <= 0:
-            os.kill(child, received.si_signo)
-        ended, status = os.waitpid(child, os.WNOHANG)
-        if ended:
-            return status
-
-
-def die_by(number: int) -> int:
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if number != signal.SIGKILL:
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
-    os.kill(os.getpid(), number)
-    return 128 + number
-
-
-def run_for_exit_code(command: list[str], environment: dict[str, str], exit_code: int) -> int:
+@contextlib.contextmanager
+def watch_for_violations(environment: dict[str, str]) -> Iterator[Callable[[], bool]]:
+    """Has every process in `environment` mark a file. Yields whether one has."""
     import tempfile
 
-    with tempfile.NamedTemporaryFile(prefix="cudaguard-") as mark:
-        status = supervise(command, environment | {"CUDAGUARD_VIOLATIONS": mark.name})
-        violated = os.fstat(mark.fileno()).st_size > 0
     outer_mark = environment.get("CUDAGUARD_VIOLATIONS", "")
-    if violated and os.path.exists(outer_mark):
-        os.truncate(outer_mark, 1)
+    with tempfile.NamedTemporaryFile(prefix="cudaguard-") as mark:
+
+        def violated() -> bool:
+            return os.fstat(mark.fileno()).st_size > 0
+
+        environment["CUDAGUARD_VIOLATIONS"] = mark.name
+        yield violated
+        if violated() and os.path.exists(outer_mark):
+            os.truncate(outer_mark, 1)
+
+
+def run_as_child(command: list[str], environment: dict[str, str], plan: Plan) -> int:
+    watch = watch_for_violations(environment) if plan.exit_code else contextlib.nullcontext(bool)
+    with watch as has_violated:
+        status = supervise(command, environment, plan.timeout)
+        violated = has_violated()
+    if status is None:
+        say(f"ended {command[0]} after {plan.timeout:g} s, because of --timeout")
+        if plan.simulate:
+            say(simulation.TIMEOUT_NOTE)
+        return TIMED_OUT
+    if plan.simulate and has_failed_by_itself(os.waitstatus_to_exitcode(status), plan):
+        say(simulation.FAILURE_NOTE)
     if os.WIFSIGNALED(status):
         return die_by(os.WTERMSIG(status))
-    return os.WEXITSTATUS(status) or (exit_code if violated else 0)
+    return os.WEXITSTATUS(status) or (plan.exit_code if violated else 0)
+
+
+def has_failed_by_itself(code: int, plan: Plan) -> bool:
+    """It did not succeed, fail to start, get the guard's exit code or obey a signal."""
+    return code not in (0, 126, 127, plan.exit_code, -signal.SIGPIPE) and -code not in FORWARDED
+
+
+def check_reach(program: str, simulate: bool) -> None:
+    reason = why_it_escapes(shutil.which(program) or "")
+    if simulate and reason == PRIVILEGED:
+        raise CommandError(f"{program} {reason}, so --simulate cannot keep it from a real GPU")
+    if reason:
+        say(f"warning: {program} {reason}, so it is not guarded itself")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -135,15 +139,22 @@ def run(options: argparse.Namespace) -> int:
         values = settings.read(environment | flags)["values"]
     else:
         values = settings.check(environment, flags)
+    cards = simulation.cards_from_flags(options)
+    timeout = None if options.timeout is None else quantities.seconds("--timeout", options.timeout)
     if not command or not command[0]:
         raise CommandError(
             "there is no command to run; write it after --, as in -- python train.py"
         )
 
-    if reason := why_it_escapes(shutil.which(command[0]) or ""):
-        warning = f"cudaguard: warning: {command[0]} {reason}, so it is not guarded itself"
-        print(printable(warning), file=sys.stderr, flush=True)
+    check_reach(command[0], options.simulate)
     environment = installation.with_preload(environment | flags)
-    if exit_code := int(values["GUARD_EXIT_CODE"]):
-        return run_for_exit_code(command, environment, exit_code)
+    if options.simulate:
+        environment = simulation.simulated(environment | cards)
+        say(simulation.notice(environment))
+    if timeout is not None and not environment.get("GUARD_LOG_INTERVAL"):
+        # A process that a signal ends writes no last counts, so the ones before must be fresh.
+        environment["GUARD_LOG_INTERVAL"] = f"{min(timeout / 20, 60):.3f}"
+    plan = Plan(int(values["GUARD_EXIT_CODE"]), timeout, options.simulate)
+    if any(plan):
+        return run_as_child(command, environment, plan)
     become(command, environment)

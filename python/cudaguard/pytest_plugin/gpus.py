@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from cudaguard.commands import settings
-from cudaguard.pytest_plugin.preload import is_true
+from cudaguard.pytest_plugin.options import is_true
 
 PROBE = """
 import ctypes

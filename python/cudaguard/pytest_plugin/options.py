@@ -12,6 +12,7 @@ from cudaguard._transfers import LEVELS, Level
 
 FIXTURE = "guard_device"
 DEVICES = ("cpu", "gpu")
+YES, NO = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
 LEGS = "cudaguard-legs"  # the name under which the fixture finds the run's `Legs`
 
 
@@ -21,6 +22,7 @@ class Choices(NamedTuple):
     is_on: bool
     device: str | None
     transfer: Level | None
+    simulate: str | None  # "true" or "auto"
 
 
 def declare(parser: pytest.Parser) -> None:
@@ -40,10 +42,27 @@ def declare(parser: pytest.Parser) -> None:
     group.addoption("--guard-transfer", metavar="LEVEL", help=transfer)
     parser.addini("guard_transfer", transfer)
 
+    simulate = "Give the run a simulated GPU, on which no kernel runs"
+    # Each form is its own option, so that a path after the bare one is not taken as its value.
+    forms = {
+        "": ("true", simulate),
+        "=auto": ("auto", "The same, only where there is no GPU"),
+        "=true": ("true", argparse.SUPPRESS),
+        "=false": ("false", "Do not simulate, whatever the configuration says"),
+    }
+    for ending, (value, text) in forms.items():
+        name = f"--guard-simulate{ending}"
+        group.addoption(name, dest="guard_simulate", action="store_const", const=value, help=text)
+    parser.addini("guard_simulate", f"{simulate}: true, false, or auto for where there is no GPU")
+
 
 def word(text: str) -> str:
     """The spelling that the library reads a setting's word as."""
     return text.strip().strip("'\"").strip().lower().replace("-", "_")
+
+
+def is_true(value: str) -> bool:
+    return word(value) in YES
 
 
 def _from_file(config: pytest.Config, name: str, fix: str) -> object:
@@ -69,9 +88,23 @@ def _choice(
     return word(typed)
 
 
+def _simulate(config: pytest.Config, parsed: argparse.Namespace) -> str | None:
+    typed = parsed.guard_simulate
+    if typed is None:
+        fix = '"true", "false" or "auto", in quotes'
+        typed = _from_file(config, "guard_simulate", fix)
+        if word(str(typed)) not in (*YES, *NO, "auto", ""):
+            source = f"guard_simulate = {typed!r} in the configuration"
+            raise pytest.UsageError(f"{source} is not known; write {fix}")
+    chosen = word(str(typed))
+    return "true" if chosen in YES else "auto" if chosen == "auto" else None
+
+
 def read(config: pytest.Config, parsed: argparse.Namespace) -> Choices:
     """An option wins over its twin."""
     device = _choice(config, parsed, "guard_device", (*DEVICES, "both"))
     transfer = _choice(config, parsed, "guard_transfer", LEVELS)
-    is_on = _from_file(config, "guard", "true or false") or parsed.guard or device or transfer
-    return Choices(bool(is_on), device, cast("Level | None", transfer))
+    simulate = _simulate(config, parsed)
+    is_on = _from_file(config, "guard", "true or false") or parsed.guard
+    is_on = is_on or device or transfer or simulate
+    return Choices(bool(is_on), device, cast("Level | None", transfer), simulate)

@@ -9,9 +9,10 @@ from types import FrameType
 import pytest
 
 from cudaguard import active
-from cudaguard.commands import installation, run, settings
+from cudaguard.commands import installation, run, settings, simulation, supervision
 from cudaguard.commands.parsing import CommandError
-from cudaguard.pytest_plugin.options import Choices, word
+from cudaguard.pytest_plugin import gpus
+from cudaguard.pytest_plugin.options import Choices, is_true, word
 
 PREALLOC_LIMIT = "256M"
 RESTARTED = "CUDAGUARD_PYTEST_RESTARTED"
@@ -19,10 +20,6 @@ RESTARTED = "CUDAGUARD_PYTEST_RESTARTED"
 # What may be on the stack of a process that has done nothing yet but start pytest.
 LAUNCHING_PACKAGES = {"_pytest", "pytest", "pluggy", "runpy", "coverage", "cudaguard"}
 LAUNCHING_SCRIPTS = {"pytest", "py.test", "coverage", "coverage3"}
-
-
-def is_true(value: str) -> bool:
-    return word(value) in ("1", "true", "yes", "on")
 
 
 def _check_settings(choices: Choices) -> list[str]:
@@ -56,8 +53,19 @@ def _missing_settings(choices: Choices, environment: dict[str, str]) -> dict[str
     return {}
 
 
+def _lacks_simulator(choices: Choices) -> bool:
+    if choices.simulate is None or simulation.is_simulated():
+        return False
+    if choices.simulate == "true":
+        return True
+    wants_no_gpu = choices.device == "cpu" or is_true(os.environ.get("GUARD_CPU_ONLY", ""))
+    return not wants_no_gpu and gpus.why_there_is_none() is not None
+
+
 def _is_in_force(choices: Choices) -> bool:
-    return active() and not (choices.device and _missing_settings(choices, run.first_environment()))
+    if not active() or _lacks_simulator(choices):
+        return False
+    return not (choices.device and _missing_settings(choices, run.first_environment()))
 
 
 def _only_launches(frame: FrameType) -> bool:
@@ -73,6 +81,7 @@ def _what_to_run(choices: Choices, command: str) -> str:
         settings.flag_for(name) + ("" if name == "GUARD_CPU_ONLY" else f"={value}")
         for name, value in needed.items()
     ]
+    flags += ["--simulate"] if _lacks_simulator(choices) else []
     return f"run `{' '.join(['cudaguard run', *flags, '--', command])}` instead"
 
 
@@ -106,7 +115,10 @@ def restart_if_needed(choices: Choices, config: pytest.Config) -> None:
     sys.stderr.flush()
     os.chdir(config.invocation_params.dir)
     try:
-        run.become([sys.executable, *sys.orig_argv[1:]], installation.with_preload(environment))
+        environment = installation.with_preload(environment)
+        if _lacks_simulator(choices):
+            environment = simulation.simulated(environment)
+        supervision.become([sys.executable, *sys.orig_argv[1:]], environment)
     except CommandError as error:
         raise pytest.UsageError(*error.lines) from None
 

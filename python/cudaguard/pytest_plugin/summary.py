@@ -1,5 +1,6 @@
 """Findings by test, gathered from every xdist worker for the end of the run."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Generator
 from typing import Any
@@ -8,6 +9,7 @@ import pytest
 
 from cudaguard import Finding, findings
 from cudaguard._library import process
+from cudaguard.commands import simulation
 from cudaguard.commands.parsing import printable
 from cudaguard.pytest_plugin.options import Choices
 from cudaguard.pytest_plugin.sites import describe
@@ -62,6 +64,7 @@ class Summary:
     def pytest_report_header(self) -> str:
         chosen = {"device": self._choices.device, "transfer": self._choices.transfer}
         words = [f"{name}={value}" for name, value in chosen.items() if value]
+        words += ["simulated (no kernel runs)"] if simulation.is_simulated() else []
         return f"cudaguard: {', '.join(words) or 'on'}"
 
     @pytest.hookimpl(wrapper=True)
@@ -104,6 +107,8 @@ class Summary:
             session.exitstatus = max([session.exitstatus, *map(_exit_status, self._workers)])
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if simulation.is_simulated():  # here too, as -q hides the header
+            terminalreporter.line(f"cudaguard: {simulation.notice(dict(os.environ))}")
         if not (self._by_owner or self._warnings):
             return
         terminalreporter.section("cudaguard findings")

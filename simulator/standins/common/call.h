@@ -1,7 +1,7 @@
 // What every runtime call does first and last: start the driver, bind a context, keep the error.
 #pragma once
 
-#include "runtime/driver.h"
+#include "common/driver.h"
 
 namespace standin {
 

@@ -1,4 +1,4 @@
-#include "runtime/call.h"
+#include "common/call.h"
 
 #include <array>
 #include <mutex>

@@ -4,7 +4,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/call.h"
+#include "common/call.h"
 
 using namespace standin;
 

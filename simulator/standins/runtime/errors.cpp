@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "runtime/call.h"
+#include "common/call.h"
 
 namespace {
 

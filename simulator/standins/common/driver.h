@@ -1,4 +1,4 @@
-// How the stand-in runtime reaches the driver: as NVIDIA's does, by dlopen and cuGetProcAddress.
+// How the stand-ins reach the driver: as NVIDIA's libraries do, by dlopen and cuGetProcAddress.
 #pragma once
 
 #pragma GCC visibility push(default)

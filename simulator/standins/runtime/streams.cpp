@@ -1,5 +1,5 @@
 // Streams and events, whose handles and flags the two APIs share.
-#include "runtime/call.h"
+#include "common/call.h"
 
 cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
   IN_CONTEXT(cuCtxGetStreamPriorityRange, least, greatest);

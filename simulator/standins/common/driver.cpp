@@ -1,4 +1,4 @@
-#include "runtime/driver.h"
+#include "common/driver.h"
 
 #include <dlfcn.h>
 

@@ -1,5 +1,5 @@
 // Capturing and replaying graphs.
-#include "runtime/call.h"
+#include "common/call.h"
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
   IN_CONTEXT(cuStreamBeginCapture, stream, static_cast<CUstreamCaptureMode>(mode));

@@ -1,4 +1,5 @@
-#include "runtime/call.h"
+#include "common/call.h"
+#include "runtime/steering.h"
 
 using namespace standin;
 
@@ -23,7 +24,11 @@ CUDA_MEMCPY2D plane(void* target, size_t target_pitch, const void* source, size_
 cudaError_t cudaMemcpy(void* target, const void* source, size_t bytes, cudaMemcpyKind kind) {
   switch (kind) {
     case cudaMemcpyHostToDevice: IN_CONTEXT(cuMemcpyHtoD, address(target), source, bytes);
-    case cudaMemcpyDeviceToHost: IN_CONTEXT(cuMemcpyDtoH, target, address(source), bytes);
+    case cudaMemcpyDeviceToHost:
+      return with_context([&] {
+        DRIVER(cuMemcpyDtoH)(target, address(source), bytes);
+        note_download(target, bytes);
+      });
     case cudaMemcpyDeviceToDevice:
       IN_CONTEXT(cuMemcpyDtoD, address(target), address(source), bytes);
     default: IN_CONTEXT(cuMemcpy, address(target), address(source), bytes);
@@ -36,7 +41,10 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
     case cudaMemcpyHostToDevice:
       IN_CONTEXT(cuMemcpyHtoDAsync, address(target), source, bytes, stream);
     case cudaMemcpyDeviceToHost:
-      IN_CONTEXT(cuMemcpyDtoHAsync, target, address(source), bytes, stream);
+      return with_context([&] {
+        DRIVER(cuMemcpyDtoHAsync)(target, address(source), bytes, stream);
+        note_download(target, bytes);
+      });
     case cudaMemcpyDeviceToDevice:
       IN_CONTEXT(cuMemcpyDtoDAsync, address(target), address(source), bytes, stream);
     default: IN_CONTEXT(cuMemcpyAsync, address(target), address(source), bytes, stream);

@@ -1,6 +1,7 @@
 #include <iterator>
 
-#include "runtime/call.h"
+#include "common/call.h"
+#include "runtime/steering.h"
 
 using namespace standin;
 
@@ -14,6 +15,7 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   return with_context([&] {
     require(pointer != nullptr);
     *pointer = nullptr;
+    check_allocation(bytes);
     if (bytes != 0) DRIVER(cuMemAlloc)(address_at(pointer), bytes);
   });
 }

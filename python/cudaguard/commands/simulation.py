@@ -1,0 +1,119 @@
+"""The environment in which a program gets simulated GPUs, and never a real one."""
+
+import argparse
+import ctypes
+import os
+from pathlib import Path
+
+from cudaguard.commands import installation, quantities
+from cudaguard.commands.parsing import CommandError, Parser
+
+MOST_DEVICES = 64
+MOST_MEMORY = 1 << 40
+DEFAULTS = {"CUDASIM_DEVICES": "1", "CUDASIM_MEMORY": str(80 << 30)}
+
+REDIRECT = "libcudasim_redirect.so"
+# The driver and NVML are preloaded too, so that no RPATH or later LD_LIBRARY_PATH finds real ones.
+PRELOADS = (f"standins/{REDIRECT}", "libcuda.so.1", "libnvidia-ml.so.1")
+
+XLA_FLAGS = (
+    # A graph's conditional nodes are steered by kernels.
+    "--xla_gpu_enable_command_buffer=-CONDITIONAL,-WHILE",
+    # Tuning would compile many kernels, and compare times and results that mean nothing.
+    "--xla_gpu_autotune_level=0",
+)
+
+FAILURE_NOTE = (
+    "this run was simulated. If its error is about a size, an index, a NaN or another value from "
+    "the GPU, the cause may be that no kernel computed that value"
+)
+TIMEOUT_NOTE = (
+    "this run was simulated, so a loop that waits for a value from the GPU may never end: "
+    "no kernel computes it"
+)
+
+
+def add_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("running with no GPU").add_argument
+    add("--simulate", action="store_true", help="give it simulated GPUs, on which no kernel runs")
+    add("--simulate-devices", metavar="N", help="how many (default: 1)")
+    add("--simulate-memory", metavar="SIZE", help="the memory of each (default: 80G)")
+
+
+def cards_from_flags(options: argparse.Namespace) -> dict[str, str]:
+    """The simulator's variables for the flags that were given."""
+    devices, memory = options.simulate_devices, options.simulate_memory
+    if not options.simulate and (devices, memory) != (None, None):
+        flag = "--simulate-devices" if devices is not None else "--simulate-memory"
+        raise CommandError(f"{flag} needs --simulate")
+    cards = {}
+    if devices is not None:
+        if devices not in map(str, range(1, MOST_DEVICES + 1)):
+            raise CommandError(
+                f"--simulate-devices={devices} is not a whole number from 1 to {MOST_DEVICES}"
+            )
+        cards["CUDASIM_DEVICES"] = devices
+    if memory is not None:
+        size = quantities.size("--simulate-memory", memory)
+        if not 1 << 20 <= size <= MOST_MEMORY:
+            raise CommandError(f"--simulate-memory={memory} is not from 1M to 1T")
+        cards["CUDASIM_MEMORY"] = str(size)
+    return cards
+
+
+def is_simulated() -> bool:
+    """Whether this process was started with the simulator preloaded."""
+    return hasattr(ctypes.CDLL(None), "cudasim_held")
+
+
+def notice(environment: dict[str, str]) -> str:
+    count = environment.get("CUDASIM_DEVICES", "1")
+    return (
+        f"simulating {count} GPU{'' if count == '1' else 's'}: no kernel runs, so what the program "
+        "computes, prints or saves is meaningless"
+    )
+
+
+def _compiler_caches(environment: dict[str, str]) -> dict[str, str]:
+    """Apart from the real ones, in which the winners of simulated tuning would be used again."""
+    home = environment.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return {
+        name: os.path.join(environment[name], "simulated")
+        if environment.get(name)
+        else os.path.join(home, "cudaguard-simulated", default)
+        for name, default in [
+            ("TORCHINDUCTOR_CACHE_DIR", "inductor"),
+            ("TRITON_CACHE_DIR", "triton"),
+        ]
+    }
+
+
+def _xla_flags(users: str) -> str:
+    """The user's come last, and win. A value that is not a flag names a file of them."""
+    if users.strip() and not users.lstrip().startswith("-"):
+        return users
+    return " ".join([*XLA_FLAGS, users]).strip()
+
+
+def simulated(environment: dict[str, str], folder: Path | None = None) -> dict[str, str]:
+    """`environment` with the simulator in `folder`, by default the package's own."""
+    folder = folder or installation.loadable_folder() / "simulator"
+    for name in PRELOADS:
+        # The loader would only warn, and the program would go on to a real GPU.
+        if not (folder / name).exists():
+            raise CommandError(f"{folder / name} is missing; install the package again")
+    preloads = environment.get("LD_PRELOAD", "").replace(":", " ").split()
+    if REDIRECT in map(os.path.basename, preloads):
+        return environment
+
+    search = [str(folder / "standins"), str(folder), environment.get("LD_LIBRARY_PATH")]
+    cards = {name: environment.get(name) or default for name, default in DEFAULTS.items()}
+    changes = {
+        "LD_PRELOAD": ":".join([*preloads, *(str(folder / name) for name in PRELOADS)]),
+        "LD_LIBRARY_PATH": ":".join(filter(None, search)),
+        "TRITON_LIBCUDA_PATH": str(folder),
+        "XLA_FLAGS": _xla_flags(environment.get("XLA_FLAGS", "")),
+    }
+    result = environment | cards | changes | _compiler_caches(environment)
+    result.pop("CUDA_VISIBLE_DEVICES", None)  # it names the machine's own cards
+    return result

@@ -1,0 +1,56 @@
+// What the stand-ins for cuBLAS, cuDNN, cuRAND and NCCL share.
+//
+// They are built without NVIDIA's headers for those libraries, which a build from pip does not
+// have. So a function declares its parameters only as far as the last one that it reads, which the
+// calling convention allows, and a parameter that it never reads is an `Unused`.
+#pragma once
+
+#include "common/call.h"
+
+#define STANDIN extern "C" [[gnu::visibility("default")]] int
+
+namespace standin {
+
+// An integer, enumeration or pointer: each takes one register or one slot of the stack.
+using Unused = const void*;
+
+// Every one of these libraries has 0 for success.
+constexpr int kSuccess = 0;
+
+// Launches one kernel that fills the card, in place of whatever the real library would launch.
+// So its work is counted, and a stream capture records it.
+void launch_placeholder(CUstream stream);
+
+// Runs `body` with a context current. Returns `failure`, the library's own status, if it throws.
+template <typename Body>
+int status_of(int failure, Body body) {
+  return with_context(body) == cudaSuccess ? kSuccess : failure;
+}
+
+// The body of a function that only hands out one value.
+template <typename T, typename Value>
+int answer(T* output, Value value, int if_null) {
+  if (output == nullptr) return if_null;
+  *output = value;
+  return kSuccess;
+}
+
+template <typename T>
+int create(T** output, int if_null) {
+  return output != nullptr ? answer(output, new T{}, if_null) : if_null;
+}
+
+template <typename T>
+int destroy(T* object) {
+  delete object;
+  return kSuccess;
+}
+
+// A descriptor whose contents no stand-in reads.
+struct Opaque {};
+
+}  // namespace standin
+
+// A function whose arguments would only change values that are not computed.
+#define IGNORED(name) \
+  STANDIN name() { return standin::kSuccess; }
