@@ -112,8 +112,9 @@ template <auto answer, typename Argument>
   if (real == nullptr) return symbol_not_found;
   if (settings().defers() && watch::any(watch::always)) {
     const Undisturbed undisturbed;
-    run_first_call_once();
-    if (answer({major, counters.find<int*>("cudaGetDeviceCount", major, caller)}, argument))
+    if (answer(
+            {major, counters.find<int*>("cudaGetDeviceCount", major, caller), run_first_call_once},
+            argument))
       return 0;
   }
   return real(argument);

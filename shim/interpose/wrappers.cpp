@@ -77,15 +77,8 @@ class TypedCall final : public Call {
   ~TypedCall() { errno_ = saved_errno_; }
 
   CUresult operator()() override {
-    if (watch::any(watch::deferring)) {
-      if (const CUresult failure = provide_contexts(function_, arguments_)) return failure;
-    }
-    const int64_t began_ns = wait_ != Wait::none ? monotonic_ns() : 0;
-    errno_ = saved_errno_;
-    const auto result = static_cast<CUresult>(invoke(std::index_sequence_for<Arguments...>()));
-    saved_errno_ = errno_;
-    if (wait_ != Wait::none && result == CUDA_SUCCESS) note_wait(name(), wait_, began_ns);
-    return result;
+    const bool is_plain = wait_ == Wait::none && !watch::any(watch::deferring);
+    return is_plain ? invoke(Positions()) : invoke_deferred_or_timed();
   }
 
   void substitute(const void* original, const void* changed) override {
@@ -93,10 +86,25 @@ class TypedCall final : public Call {
   }
 
  private:
+  using Positions = std::index_sequence_for<Arguments...>;
+
   template <size_t... at>
-  Result invoke(std::index_sequence<at...> /*positions*/) {
+  CUresult invoke(std::index_sequence<at...> /*positions*/) {
     const watch::Pause pause;
-    return reinterpret_cast<Pointer>(target_)(convert<Arguments>(arguments_[at])...);
+    errno_ = saved_errno_;
+    const Result result = reinterpret_cast<Pointer>(target_)(convert<Arguments>(arguments_[at])...);
+    saved_errno_ = errno_;
+    return static_cast<CUresult>(result);
+  }
+
+  [[gnu::noinline]] CUresult invoke_deferred_or_timed() {
+    if (watch::any(watch::deferring)) {
+      if (const CUresult failure = provide_contexts(function_, arguments_)) return failure;
+    }
+    const int64_t began_ns = wait_ != Wait::none ? monotonic_ns() : 0;
+    const CUresult result = invoke(Positions());
+    if (wait_ != Wait::none && result == CUDA_SUCCESS) note_wait(name(), wait_, began_ns);
+    return result;
   }
 
   void note_stream(auto /*other*/) {}
@@ -139,13 +147,15 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
                                          arguments...);
     constexpr unsigned unready = watch::first_call | watch::driver_unready |
                                  (Screen::needs_context ? watch::context_pending : 0U);
-    if (Screen::is_cuda && watch::any(unready)) [[unlikely]] {
+    unsigned now = watch::now();
+    if (Screen::is_cuda && (now & unready) != 0) [[unlikely]] {
       if (const CUresult failure = prepare_for_hook(call.name(), Screen::needs_context)) {
         return static_cast<Result>(failure);
       }
+      now = watch::now();
     }
-    const Result result =
-        watch::any(Screen::bits) ? run_hook(hook, call, arguments...) : static_cast<Result>(call());
+    const Result result = (now & Screen::bits) != 0 ? run_hook(hook, call, arguments...)
+                                                    : static_cast<Result>(call());
     if (Screen::work == Work::none || result != 0 || !watch::any(watch::counting | watch::work)) {
       return result;
     }

@@ -32,10 +32,8 @@ std::optional<uint64_t> size_of(Buffer buffer);
 
 namespace guard {
 
-// Running a few lines of Python in the program's interpreter.
-
-// At once if this thread holds the GIL, else when the main thread next does. The GIL is never
-// taken, and an exception is dropped.
+// Runs Python code in the program's interpreter: at once if this thread holds the GIL, else when
+// the main thread next does. The GIL is never taken, and an exception is dropped.
 void run_python(const std::string& code);
 
 }  // namespace guard

@@ -7,13 +7,13 @@
 
 namespace guard::hooks {
 
-// init_hooks.cpp and devices.cpp
+// init_hooks.cpp: initialising the driver.
 
 CUresult initialise(Call& call, unsigned flags);
 CUresult count_devices(Call& call, int* count);
 CUresult open_private_table(Call& call);
 
-// NVML's devices, which GUARD_CPU_ONLY hides.
+// devices.cpp: NVML's devices, which GUARD_CPU_ONLY hides.
 NvmlResult nvml_count_devices(Call& call, unsigned* count);
 NvmlResult nvml_device_by_index(Call& call, unsigned index, NvmlDevice* device);
 NvmlResult nvml_device_by_name(Call& call, const void* name, NvmlDevice* device);
@@ -101,6 +101,7 @@ inline CUresult add_any_node_v2(Call& call, CUgraphNode*, CUgraph, const CUgraph
 struct Runtime {
   int major_version;  // 0 if the caller was linked to none in particular
   int (*count_devices)(int*);
+  void (*run_first_call_once)();  // a check needs that, and no driver call may have come before
 };
 
 // Each is false if the real function has to answer.

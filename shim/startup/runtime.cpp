@@ -24,6 +24,7 @@ bool load_driver() {
 int count_if_init_is_deferred(const Runtime& runtime, std::string_view api) {
   if (!defers_init() || driver_is_initialised() || runtime_is_in_use() || settings().cpu_only)
     return 0;
+  runtime.run_first_call_once();
   if (!load_driver()) return 0;
   const auto [devices, cuda_version, why] = count_without_driver();
   if (devices == 0 || runtime.major_version > cuda_version / 1000) return 0;
@@ -71,6 +72,7 @@ bool answer_set_device(const Runtime& runtime, int device) {
   // The runtime will reject it, and the earlier choice stands.
   if (device < 0 || device >= visible) return false;
 
+  runtime.run_first_call_once();
   const Operation creation{
       .kind = Kind::context, .api = api, .device = device, .remark = experimental};
   const bool waits =
