@@ -14,9 +14,8 @@ std::pair<std::string, std::string> parts_of(std::string_view assignment) {
 }
 
 template <typename Values>
-bool holds_any(std::string_view assignments, Values value_of) {
-  const auto all = split(assignments);
-  return std::any_of(all.begin(), all.end(), [&](std::string_view assignment) {
+bool holds_any(Words assignments, Values value_of) {
+  return std::any_of(assignments.begin(), assignments.end(), [&](std::string_view assignment) {
     const auto [name, value] = parts_of(assignment);
     return value_of(name) == value;
   });
@@ -35,17 +34,17 @@ class HintChooser {
     if (bar != std::string_view::npos) plan_.changes[name] = text.substr(bar + 1);
   }
 
-  void force(std::string_view assignments) {
-    for (const std::string_view assignment : split(assignments)) {
+  void force(Words assignments) {
+    for (const std::string_view assignment : assignments) {
       const auto [name, value] = parts_of(assignment);
       set(name, value);
     }
   }
 
   // Sets the first of `choices`, unless the user has set its variable.
-  void suggest(std::string_view choices, std::string_view otherwise) {
-    if (choices.empty()) return;
-    const auto [name, value] = parts_of(split(choices)[0]);
+  void suggest(Words choices, std::string_view otherwise) {
+    if (std::empty(choices)) return;
+    const auto [name, value] = parts_of(*choices.begin());
     const std::string chosen = users_value(name).value_or("");
     if (chosen.empty()) return set(name, value);
     if (holds_any(choices, [this](const std::string& other) { return users_value(other); })) return;
@@ -79,7 +78,7 @@ HintPlan choose_hints(const Settings& settings, const Variables& marks, const Lo
   HintChooser chooser(environment);
   for (const auto& [mark, text] : marks) chooser.take_back(mark, text);
   if (settings.enforcing() && settings.cpu_only) {
-    chooser.force("CUDA_VISIBLE_DEVICES=");
+    chooser.force({"CUDA_VISIBLE_DEVICES="});
     for (const Framework* framework : frameworks::all) chooser.force(framework->cpu_only_hints);
   }
   if (settings.enforcing() && settings.prealloc_limit) {
@@ -91,7 +90,7 @@ HintPlan choose_hints(const Settings& settings, const Variables& marks, const Lo
   }
   if (settings.defers()) {
     for (const Framework* framework : frameworks::all) {
-      chooser.suggest(framework->deferral_hint,
+      chooser.suggest(framework->deferral_hints,
                       std::string(framework->name) + " may start CUDA just to ask; unset it");
     }
   }
@@ -101,8 +100,9 @@ HintPlan choose_hints(const Settings& settings, const Variables& marks, const Lo
 std::vector<std::string_view> frameworks_set_to_preallocate(const Lookup& environment) {
   std::vector<std::string_view> names;
   for (const Framework* framework : frameworks::all) {
-    const std::string_view switches = framework->growth_switches;
-    if (!switches.empty() && !holds_any(switches, environment)) names.push_back(framework->name);
+    const Words switches = framework->growth_switches;
+    if (!std::empty(switches) && !holds_any(switches, environment))
+      names.push_back(framework->name);
   }
   return names;
 }

@@ -54,7 +54,7 @@ std::string_view why_spared(const Settings& settings, const Operation& operation
 Ruling judge_preallocation(Ruling ruling, const Operation& operation) {
   const Framework* framework = ruling.origin.framework;
   if (ruling.origin.builds_pool) return ruling;
-  if (framework != nullptr && !framework->growth_switches.empty()) {
+  if (framework != nullptr && !std::empty(framework->growth_switches)) {
     return std::ranges::count(operation.preallocating, framework->name) > 0 ? ruling : Ruling{};
   }
   if (!operation.follows_size_query) return {};
@@ -88,7 +88,8 @@ std::string_view variable_for(const Settings& settings, const Operation& operati
 
 TransferLevel transfer_level(const Settings& settings, const Scope& scope, Direction direction) {
   const auto index = static_cast<size_t>(direction);
-  return scope.levels[index].value_or(settings.directed(direction).value_or(settings.transfer));
+  if (const auto& scoped = scope.levels[index]) return *scoped;
+  return settings.directed(direction).value_or(settings.transfer);
 }
 
 Scope Scope::inside(const Scope& outer) const {

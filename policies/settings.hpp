@@ -67,9 +67,10 @@ struct Settings {
   // The text of each value that was given and could be read.
   Variables given;
 
-  [[nodiscard]] std::optional<TransferLevel> directed(Direction direction) const {
-    if (direction == Direction::host_to_device) return upload;
-    return direction == Direction::device_to_host ? download : peer_copy;
+  [[nodiscard]] const std::optional<TransferLevel>& directed(Direction direction) const {
+    static constexpr std::array fields = {&Settings::upload, &Settings::peer_copy,
+                                          &Settings::download};
+    return this->*fields[static_cast<size_t>(direction)];
   }
   [[nodiscard]] bool has_a_policy() const;
   [[nodiscard]] bool enforcing() const { return mode == Mode::enforce; }

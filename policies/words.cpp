@@ -117,15 +117,6 @@ bool matches_any_glob(Words patterns, std::string_view text) {
                      [text](std::string_view pattern) { return matches_glob(pattern, text); });
 }
 
-bool listed(std::string_view list, std::string_view word) {
-  while (!list.empty()) {
-    const size_t end = std::min(list.find(' '), list.size());
-    if (end > 0 && matches_glob(list.substr(0, end), word)) return true;
-    list.remove_prefix(std::min(end + 1, list.size()));
-  }
-  return false;
-}
-
 std::string_view closest(std::span<const Word> list, std::string_view typed) {
   const std::string folded = fold(typed);
   std::string_view best;

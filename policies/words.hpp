@@ -26,7 +26,7 @@ std::string_view trim(std::string_view text);
 std::string fold(std::string_view word);
 
 // The non-empty parts of `text`.
-std::vector<std::string_view> split(std::string_view text, char separator = ' ');
+std::vector<std::string_view> split(std::string_view text, char separator);
 
 // The word for a value, from a list in the order of its enum.
 template <typename Enum>
@@ -41,9 +41,6 @@ std::string_view base_name(std::string_view path);
 // the product of the two lengths.
 bool matches_glob(std::string_view pattern, std::string_view text, size_t path_size = 0);
 bool matches_any_glob(Words patterns, std::string_view text);
-
-// Whether a blank-separated list holds `word`. A `*` in an item matches anything.
-bool listed(std::string_view list, std::string_view word);
 
 // The item that `typed` most likely misspells; empty if none is close.
 std::string_view closest(std::span<const Word> list, std::string_view typed);

@@ -14,7 +14,7 @@ inline constexpr Framework cupy{
     .bookkeeping =
         {"__pyx_*_concatenate*"},  // takes only device arrays, and uploads their addresses
     .bindings = {"cupy/*", "cupyx/*", "cupy_backends/*"},
-    .probe_module = "cupy/_core/core.*",
+    .probe_modules = {"cupy/_core/core.*"},
     .probe_symbol = "ndarray_base_get",
     .upload_fix = "upload it explicitly (cupy.asarray()), once if it does not change",
     .download_fix = "fetch it explicitly (.get()), or keep the value on the device",

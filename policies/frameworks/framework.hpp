@@ -54,12 +54,12 @@ struct Framework {
   // Where explicit calls are native functions: the modules by which Python enters it, and the one
   // of them that has `probe_symbol` in a symbol's name in every build that these lists fit.
   Words bindings = {};
-  std::string_view probe_module = {};
+  Words probe_modules = {};
   std::string_view probe_symbol = {};
 
-  // Threads that start in `worker` do the bidding of a thread that waits in `worker_awaited_in`.
+  // Threads that start in `worker` work for a thread that waits in `worker_awaited_in`.
   Words worker = {};
-  std::string_view worker_awaited_in = {};
+  Words worker_awaited_in = {};
 
   // How to repair an implicit transfer, in its own words.
   std::string_view upload_fix = {};
@@ -68,14 +68,14 @@ struct Framework {
   std::initializer_list<SpecialFix> special_fixes = {};
 
   // Hints, as NAME=value.
-  std::string_view cpu_only_hints = {};
-  std::string_view deferral_hint = {};
+  Words cpu_only_hints = {};
+  Words deferral_hints = {};
 
   // Python that sets its own guard on downloads to `level`, unless the user has set that guard.
   std::string_view download_guard = {};
 
   // It preallocates unless one of these is set. The first is the hint.
-  std::string_view growth_switches = {};
+  Words growth_switches = {};
 
   // Or it preallocates in these functions.
   Words pool_builders = {};

@@ -14,11 +14,11 @@ inline constexpr Framework jax{
     .explicit_within = {"device_put", "device_put_sharded", "device_put_replicated", "device_get"},
     .bookkeeping = {"*_const_args"},  // a compiled function's constants, which its own guard allows
     .worker = {"stream_executor::gpu::CudaExecutor::Init"},
-    .worker_awaited_in = "make_c_api_client",
+    .worker_awaited_in = {"make_c_api_client"},
     .upload_fix = "upload it explicitly (jax.device_put()), once if it does not change",
     .download_fix = "fetch it explicitly (jax.device_get()), or keep the value on the device",
     .peer_fix = "move it explicitly (jax.device_put()), or keep both arrays on one device",
-    .cpu_only_hints = "JAX_PLATFORMS=cpu",
+    .cpu_only_hints = {"JAX_PLATFORMS=cpu"},
     // No variable will do: JAX reads the one for a direction, then overwrites it.
     .download_guard = R"(
 import sys
@@ -26,9 +26,9 @@ jax = sys.modules.get("jax")
 if jax and jax.config.jax_transfer_guard_device_to_host is None:
     jax.config.update("jax_transfer_guard_device_to_host", level)
 )",
-    .growth_switches =
-        "XLA_PYTHON_CLIENT_PREALLOCATE=false XLA_PYTHON_CLIENT_PREALLOCATE=False "
-        "XLA_PYTHON_CLIENT_PREALLOCATE=0 XLA_PYTHON_CLIENT_ALLOCATOR=platform",
+    .growth_switches = {"XLA_PYTHON_CLIENT_PREALLOCATE=false",
+                        "XLA_PYTHON_CLIENT_PREALLOCATE=False", "XLA_PYTHON_CLIENT_PREALLOCATE=0",
+                        "XLA_PYTHON_CLIENT_ALLOCATOR=platform"},
     .prealloc_fix = "let it grow on demand, with XLA_PYTHON_CLIENT_PREALLOCATE=false",
 };
 

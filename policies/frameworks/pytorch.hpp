@@ -35,10 +35,10 @@ inline constexpr Framework pytorch{
                    .replays = {"torch::jit::*"},
                    .handlers = {"__torch_dispatch__"}},
     .bindings = {"torch/lib/libtorch_python*", "libtorch_python*"},
-    .probe_module = "libtorch_python*",
+    .probe_modules = {"libtorch_python*"},
     .probe_symbol = "THPVariable_cpu",
     .worker = {"torch::autograd::*Engine::thread_init"},
-    .worker_awaited_in = "_engine_run_backward backward grad",
+    .worker_awaited_in = {"_engine_run_backward", "backward", "grad"},
     .upload_fix = "upload it explicitly (.to(device)), once if it does not change",
     .download_fix = "fetch it explicitly (.cpu()), or keep the value on the device",
     .peer_fix = "move it explicitly (.to(device)), or keep both tensors on one device",
@@ -49,7 +49,7 @@ inline constexpr Framework pytorch{
           "keep the shape fixed (torch.where(mask, a, b)), or do this in cudaguard.explicit()"},
          {{"torch/amp/grad_scaler.py"},
           "use an optimizer with fused=True, or call the scaler in cudaguard.explicit()"}},
-    .deferral_hint = "PYTORCH_NVML_BASED_CUDA_CHECK=1",
+    .deferral_hints = {"PYTORCH_NVML_BASED_CUDA_CHECK=1"},
 };
 
 }  // namespace guard::frameworks

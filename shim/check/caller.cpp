@@ -44,7 +44,7 @@ bool has_probe_symbol(const Framework& framework) {
   auto& probes = per_process<Probes>();
   const std::lock_guard lock(probes.mutex);
   const auto [entry, is_new] = probes.found.try_emplace(&framework);
-  if (is_new) entry->second = has_symbol_with(framework.probe_module, framework.probe_symbol);
+  if (is_new) entry->second = has_symbol_with(framework.probe_modules, framework.probe_symbol);
   return entry->second;
 }
 

@@ -111,11 +111,13 @@ std::string_view without_return_type(std::string_view name) {
 
 }  // namespace
 
-bool has_symbol_with(std::string_view modules, std::string_view text) {
+bool has_symbol_with(Words modules, std::string_view text) {
   std::vector<std::string> paths;
   find_module([&](const Module& module) { return paths.emplace_back(module.path()), false; });
   for (const std::string& path : paths) {
-    if (!listed(modules, base_name(path)) && !listed(modules, package_path_of(path))) continue;
+    if (!matches_any_glob(modules, base_name(path)) &&
+        !matches_any_glob(modules, package_path_of(path)))
+      continue;
     const InputFile file(path);
     const auto tables = find_symbols_and_strings(file);
     std::string block(1 << 16, '\0');

@@ -21,15 +21,15 @@ T peek(PythonObject object, int offset) {
   return value;
 }
 
-bool is_one_of(std::string_view functions, const PythonLayout& at, PythonObject frame) {
+bool is_one_of(Words functions, const PythonLayout& at, PythonObject frame) {
   const PythonObject name = peek(untagged(peek<uintptr_t>(frame, at.frame_code)), at.code_name);
   const auto text = peek<std::array<char, 32>>(name, at.ascii_text);
-  return listed(functions, {text.data(), strnlen(text.data(), text.size())});
+  return matches_any_glob(functions, {text.data(), strnlen(text.data(), text.size())});
 }
 
 }  // namespace
 
-std::optional<WaitingThread> find_thread_waiting_in(std::string_view functions) {
+std::optional<WaitingThread> find_thread_waiting_in(Words functions) {
   constexpr int most_threads = 256;
   const Interpreter* python = readable_interpreter();
   if (python == nullptr) return std::nullopt;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
 
+#include "policies/words.hpp"
 #include "shim/stack/interpreter.hpp"
 
 namespace guard {
@@ -14,6 +14,6 @@ struct WaitingThread {
 };
 
 // The one other thread whose innermost frame is one of these functions. Empty if there are several.
-std::optional<WaitingThread> find_thread_waiting_in(std::string_view functions);
+std::optional<WaitingThread> find_thread_waiting_in(Words functions);
 
 }  // namespace guard
