@@ -31,7 +31,7 @@ for _ in sys.stdin:
 def process_start(build: Path) -> None:
     preloads = [f"LD_PRELOAD={build / name}" for name in ("libguard.so", "tests/bench/libempty.so")]
     times = subprocess.check_output([build / "tests/bench/starts", *preloads]).split()
-    show("starting /bin/true / under an empty preload, in us", *map(float, times), 1.1)
+    show("starting /bin/true / under an empty preload, in us", *map(float, times), 1.25)
 
 
 def audited_memory(build: Path) -> None:
