@@ -1,6 +1,8 @@
 // Defines every exported function but cuGetProcAddress, with the types that cuda.h gives it.
 #include <cstddef>
+#include <cstdio>
 #include <tuple>
+#include <utility>
 
 #include "entry/implementations.h"
 #include "model/call.h"
@@ -10,6 +12,13 @@ namespace {
 
 template <typename... Parameters>
 std::tuple<Parameters...> parameters_of(CUresult (*)(Parameters...));
+
+[[noreturn]] void fail_as_unsupported(const char* symbol, bool& has_said_so) {
+  if (!std::exchange(has_said_so, true)) {
+    std::fprintf(stderr, "cudasim: %s is not simulated, so it fails as unsupported\n", symbol);
+  }
+  cudasim::fail(CUDA_ERROR_NOT_SUPPORTED);
+}
 
 }  // namespace
 
@@ -44,6 +53,6 @@ std::tuple<Parameters...> parameters_of(CUresult (*)(Parameters...));
 #define RETIRED(symbol, arity, since) \
   EXPORT(symbol, arity, kInit, cudasim::fail(CUDA_ERROR_INVALID_CONTEXT))
 #define UNSUPPORTED(symbol, arity, since) \
-  EXPORT(symbol, arity, kInit, cudasim::fail(CUDA_ERROR_NOT_SUPPORTED))
+  EXPORT(symbol, arity, kInit, static bool said; fail_as_unsupported(#symbol, said))
 #define LOOKUP(symbol, arity, since)
 #include "entry/entry_points.inc"

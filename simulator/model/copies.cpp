@@ -1,4 +1,5 @@
 // Every form of copy arrives here as a CUDA_MEMCPY3D.
+#include <algorithm>
 #include <cstring>
 
 #include "model/arrays.h"
@@ -78,12 +79,36 @@ Rows target_rows(const CUDA_MEMCPY3D& copy) {
                  copy, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
 
+bool is_all_zeros(const Piece& piece) {
+  return piece.data[0] == std::byte{0} && !std::memcmp(piece.data, piece.data + 1, piece.size - 1);
+}
+
+// What kernels should have computed is mostly zeros. A large copy of that commits no host memory.
+// Returns how many bytes it has dealt with, which is none if they need a real copy.
+size_t copy_zeros(CUdeviceptr target, CUdeviceptr source, size_t bytes) {
+  if (!is_device_address(target) || !is_device_address(source)) return 0;
+  const Region& from = given(region_containing(source));
+  const Region& to = given(region_containing(target));
+  bytes = std::min<size_t>({bytes, from.start + from.size - source, to.start + to.size - target});
+  if (from.storage->touched() && !is_all_zeros(piece_at(source, bytes))) return 0;
+  to.storage->zero(target - to.start, bytes);
+  return bytes;
+}
+
 void copy_row(CUdeviceptr target, CUdeviceptr source, size_t bytes) {
+  constexpr size_t kStep = 2 << 20;
+  const bool is_large = bytes >= kStep / 16;
+  const bool overlaps = target < source + bytes && source < target + bytes;
   for (size_t done = 0; done < bytes;) {
-    const Piece from = piece_at(source + done, bytes - done);
-    const Piece to = piece_at(target + done, from.size);
-    std::memmove(to.data, from.data, to.size);
-    done += to.size;
+    const size_t step = overlaps ? bytes - done : std::min(bytes - done, kStep);
+    size_t moved = is_large && !overlaps ? copy_zeros(target + done, source + done, step) : 0;
+    if (moved == 0) {
+      const Piece from = piece_at(source + done, step);
+      const Piece to = piece_at(target + done, from.size);
+      std::memmove(to.data, from.data, to.size);
+      moved = to.size;
+    }
+    done += moved;
   }
 }
 

@@ -15,6 +15,9 @@ class Storage {
   std::byte* data();
   size_t size() const { return size_; }
 
+  // If not, it is all zeros.
+  bool touched() const { return data_ != nullptr; }
+
   // Commits no page that it covers whole.
   void zero(size_t offset, size_t bytes);
 
@@ -23,8 +26,6 @@ class Storage {
   void move_to_file(int file);
 
  private:
-  bool touched() const { return data_ != nullptr; }
-
   std::byte* data_ = nullptr;
   size_t size_;
   bool in_file_ = false;

@@ -241,6 +241,18 @@ Result nvmlDeviceGetMigMode(Card card, unsigned* current, unsigned* pending) {
   });
 }
 
+// The only field is the number of NVLinks, which XLA asks for, and which is 0.
+Result nvmlDeviceGetFieldValues(Card card, int count, FieldValue* fields) {
+  return serve_card(__func__, card, [&](int) {
+    if (fields == nullptr || count < 0) return kInvalidArgument;
+    for (FieldValue* field = fields; field < fields + count; ++field) {
+      const Result result = field->id == kNvLinkCountField ? kSuccess : kNotSupported;
+      *field = {field->id, field->scope, 0, 0, kUnsignedIntValue, result, 0};
+    }
+    return kSuccess;
+  });
+}
+
 // Processes do not see each other.
 Result nvmlDeviceGetComputeRunningProcesses(Card card, unsigned* count, void*) {
   return no_processes(__func__, card, count);

@@ -28,6 +28,17 @@ struct MemoryV2 {
 
 inline constexpr unsigned kMemoryV2 = sizeof(MemoryV2) | 2U << 24;
 
+struct FieldValue {
+  unsigned id, scope;
+  long long timestamp, latency;
+  int type;
+  Result result;
+  unsigned long long value;
+};
+
+inline constexpr unsigned kNvLinkCountField = 91;
+inline constexpr int kUnsignedIntValue = 1;
+
 struct Pci {
   char short_bus_id[16];
   unsigned domain, bus, device, device_id, subsystem_id;

@@ -29,9 +29,11 @@ standin_sources = {
     'runtime/memory.cpp',
     'runtime/steering.cpp',
     'runtime/streams.cpp',
+    'runtime/variables.cpp',
   ],
   'cublas': ['cublas/blas.cpp', 'cublas/lt.cpp'],
   'cudnn': ['cudnn/backend.cpp', 'cudnn/handle.cpp', 'cudnn/layers.cpp', 'cudnn/recurrent.cpp'],
+  'cupti': ['cupti.cpp'],
   'curand': ['curand.cpp'],
   'nccl': ['nccl.cpp'],
 }

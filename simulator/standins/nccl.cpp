@@ -1,7 +1,9 @@
 // NCCL. Ranks never talk to each other: each acts as if every other held the same data as itself,
 // and a reduction gives back its input. That is enough for ranks that compare shapes, as DDP's do.
-#include <cstring>
+#include <algorithm>
 #include <iterator>
+#include <utility>
+#include <vector>
 
 #include "common/library.h"
 
@@ -12,6 +14,7 @@ namespace {
 // Values of ncclResult_t.
 constexpr int kCudaError = 1;
 constexpr int kInvalidArgument = 4;
+constexpr int kInvalidUsage = 5;
 
 struct UniqueId {
   char bytes[128];
@@ -36,21 +39,57 @@ struct Blocks {
   int copies = 1;  // how many times it is written, one after another
 };
 
-int collective(const void* source, void* target, size_t count, unsigned type, CUstream stream,
-               Blocks blocks = {}) {
+size_t bytes_in(size_t count, unsigned type) {
   // By ncclDataType_t: 8, 32 and 64-bit integers, half, float, double, bfloat16 and 8-bit floats.
   static constexpr size_t kSizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
-  if (type >= std::size(kSizes)) return kInvalidArgument;
-  const size_t bytes = count * kSizes[type];
+  require(type < std::size(kSizes));
+  return count * kSizes[type];
+}
+
+void copy(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUstream stream) {
+  if (target != source && bytes != 0) DRIVER(cuMemcpyDtoDAsync)(target, source, bytes, stream);
+}
+
+int collective(const void* source, void* target, size_t count, unsigned type, CUstream stream,
+               Blocks blocks = {}) {
   return status_of(kCudaError, [&] {
+    const size_t bytes = bytes_in(count, type);
     launch_placeholder(stream);
-    if (source == nullptr || target == nullptr || bytes == 0) return;
-    const CUdeviceptr from = address(source) + blocks.source * bytes;
-    for (int copy = 0; copy < blocks.copies; ++copy) {
-      const CUdeviceptr to = address(target) + copy * bytes;
-      if (to != from) DRIVER(cuMemcpyDtoDAsync)(to, from, bytes, stream);
+    for (int block = 0; block < blocks.copies && target != nullptr; ++block) {
+      copy(address(target) + block * bytes, address(source) + blocks.source * bytes, bytes, stream);
     }
   });
+}
+
+// Frameworks build a gather or an exchange from one group of sends and receives. At its end, each
+// receive gets what this rank sent with the same size. With no such send, its buffer stays as it
+// is.
+struct Group {
+  struct Message {
+    CUdeviceptr buffer;
+    size_t bytes;
+    CUstream stream;
+  };
+
+  int depth = 0;
+  std::vector<Message> sent, awaited;
+};
+
+thread_local Group group;
+
+int post(std::vector<Group::Message>& list, const void* buffer, size_t count, unsigned type,
+         CUstream stream) {
+  return status_of(kCudaError, [&] {
+    if (group.depth > 0) list.push_back({address(buffer), bytes_in(count, type), stream});
+    launch_placeholder(stream);
+  });
+}
+
+void deliver(const Group& ended) {
+  for (const auto& [buffer, bytes, stream] : ended.awaited) {
+    const auto match = std::ranges::find(ended.sent, bytes, &Group::Message::bytes);
+    if (match != ended.sent.end()) copy(buffer, match->buffer, bytes, stream);
+  }
 }
 
 }  // namespace
@@ -106,8 +145,6 @@ QUERY(ncclCommCount, ranks)
 QUERY(ncclCommUserRank, rank)
 QUERY(ncclCommCuDevice, device)
 IGNORED(ncclCommFinalize)
-IGNORED(ncclGroupStart)
-IGNORED(ncclGroupEnd)
 IGNORED(ncclCommDeregister)
 IGNORED(ncclRedOpDestroy)
 
@@ -124,11 +161,6 @@ STANDIN ncclAllReduce(const void* source, void* target, size_t count, unsigned t
 
 STANDIN ncclReduce(const void* source, void* target, size_t count, unsigned type, Unused, Unused,
                    Unused, CUstream stream) {
-  return collective(source, target, count, type, stream);
-}
-
-STANDIN ncclBroadcast(const void* source, void* target, size_t count, unsigned type, Unused, Unused,
-                      CUstream stream) {
   return collective(source, target, count, type, stream);
 }
 
@@ -150,12 +182,36 @@ STANDIN ncclAlltoAll(const void* source, void* target, size_t count, unsigned ty
   return collective(source, target, count, type, stream, {communicator->rank, communicator->ranks});
 }
 
-// These have one buffer, which stays as it is.
-#define OF_ONE_BUFFER(name)                                                            \
-  STANDIN name(Unused, size_t count, unsigned type, Unused, Unused, CUstream stream) { \
-    return collective(nullptr, nullptr, count, type, stream);                          \
-  }
+STANDIN ncclGroupStart() {
+  ++group.depth;
+  return kSuccess;
+}
 
-OF_ONE_BUFFER(ncclBcast)
-OF_ONE_BUFFER(ncclSend)
-OF_ONE_BUFFER(ncclRecv)
+STANDIN ncclGroupEnd() {
+  if (group.depth == 0) return kInvalidUsage;
+  if (--group.depth > 0) return kSuccess;
+  const Group ended = std::exchange(group, {});
+  return attempt([&] { deliver(ended); }) == cudaSuccess ? kSuccess : kCudaError;
+}
+
+STANDIN ncclSend(const void* source, size_t count, unsigned type, Unused, Unused, CUstream stream) {
+  return post(group.sent, source, count, type, stream);
+}
+
+STANDIN ncclRecv(void* target, size_t count, unsigned type, Unused, Unused, CUstream stream) {
+  return post(group.awaited, target, count, type, stream);
+}
+
+STANDIN ncclBroadcast(const void* source, void* target, size_t count, unsigned type, int root,
+                      const Communicator* communicator, CUstream stream) {
+  if (communicator == nullptr) return kInvalidArgument;
+  if (root != communicator->rank) return post(group.awaited, target, count, type, stream);
+  if (const int status = post(group.sent, source, count, type, stream)) return status;
+  return status_of(kCudaError,
+                   [&] { copy(address(target), address(source), bytes_in(count, type), stream); });
+}
+
+STANDIN ncclBcast(void* buffer, size_t count, unsigned type, int root,
+                  const Communicator* communicator, CUstream stream) {
+  return ncclBroadcast(buffer, buffer, count, type, root, communicator, stream);
+}

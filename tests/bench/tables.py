@@ -13,6 +13,7 @@ from bench.process_costs import (
     pytorch_loop,
 )
 from bench.report_reading import report_reading
+from bench.simulated_memory import simulated_memory
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -27,6 +28,7 @@ BENCHMARKS = {
         group_start,
         import_check,
         report_reading,
+        simulated_memory,
     )
 }
 

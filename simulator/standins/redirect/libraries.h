@@ -19,6 +19,7 @@ inline constexpr Library kLibraries[] = {
     {"libcublas", "cublas", "libcublas_standin.so", 15},
     {"libcublasLt", "cublasLt", "libcublas_standin.so", 15},
     {"libcudnn", "cudnn", "libcudnn_standin.so", 3000},
+    {"libcupti", "cupti", "libcupti_standin.so", 27},
     {"libcurand", "curand", "libcurand_standin.so", 204},
     {"libnccl", "nccl", "libnccl_standin.so", 5},
     {"libcufft", "cufft", nullptr, 16},

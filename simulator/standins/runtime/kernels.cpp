@@ -70,10 +70,9 @@ void __cudaRegisterFunction(Binary* binary, const void* host_function, char*, co
   kernels().insert_or_assign(host_function, Kernel{binary, name});
 }
 
-// These have nothing to do, but must keep our handles from NVIDIA's runtime. Variables are not
-// kept, and a binary stays for the life of the process.
+// These have nothing to do, but must keep our handles from NVIDIA's runtime. Managed variables are
+// not kept, and a binary stays for the life of the process.
 void __cudaRegisterFatBinaryEnd() {}
-void __cudaRegisterVar() {}
 void __cudaRegisterManagedVar() {}
 void __cudaUnregisterFatBinary() {}
 
