@@ -8,6 +8,7 @@
 
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
+#include "shim/host/modules.hpp"
 #include "shim/process/accounts.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/report/escaping.hpp"
@@ -22,6 +23,11 @@ uint64_t peak_bytes() {
   uint64_t peak = 0;
   for (const Account& account : accounts) peak = std::max(peak, account.peak());
   return peak;
+}
+
+// Asked of the driver that is loaded, so that no variable can make a log claim the wrong thing.
+bool is_simulated() {
+  return find_module([](const Module& module) { return module.find("cudasim_held"); }).has_value();
 }
 
 }  // namespace
@@ -49,6 +55,7 @@ bool Log::write_start(const Settings& settings) {
                             .number("ppid", getppid())
                             .number("rank", launcher_rank())
                             .text("program", program_path())
+                            .raw("simulated", is_simulated() ? "true" : "false")
                             .raw("settings", to_json(settings))
                             .inside());
 }

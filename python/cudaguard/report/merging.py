@@ -37,6 +37,13 @@ class Report:
     def hosts(self) -> list[str]:
         return sorted({process.host for process in self.processes})
 
+    def simulated(self) -> int:
+        """How many of the processes ran on the simulator."""
+        return sum(process.simulated for process in self.processes)
+
+    def peak_bytes(self) -> int:
+        return max((process.peak_bytes for process in self.processes), default=0)
+
     def with_fate(self, fate: Fate) -> list[Process]:
         return [process for process in self.processes if process.fate is fate]
 

@@ -59,11 +59,15 @@ def _tiles(report: Report) -> str:
     }
     for name in ("launches", "transfers", "syncs", "violations"):
         tiles[name.title()] = words.roughly(report.totals[name])
+    if peak := report.peak_bytes():
+        tiles["Peak GPU memory"] = words.size(peak)
     items = (f"<div><dt>{name}</dt><dd>{value}</dd></div>" for name, value in tiles.items())
     return f'<dl class="tiles">{"".join(items)}</dl>'
 
 
 def _notices(report: Report) -> Iterator[str]:
+    if simulation := sentences.simulation(report):
+        yield f'<p class="notice alarm" id="simulated">{_text(simulation)}</p>'
     for sentence, processes in sentences.unfinished(report):
         names = [sentences.process_name(process) for process in processes[:MOST_PROCESSES_NAMED]]
         if len(names) < len(processes):

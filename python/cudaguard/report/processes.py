@@ -51,6 +51,8 @@ class Process:
     ppid: int | None = None
     rank: int | None = None
     program: str | None = None
+    simulated: bool = False
+    peak_bytes: int = 0
     fate: Fate = Fate.NEVER_ENDED
     before: Counts = field(default_factory=Counts)
     """Up to the time that `--since` names."""
@@ -61,6 +63,7 @@ class Process:
         self.before.absorb(piece.before, is_later)
         self.after.absorb(piece.after, is_later)
         self.last_time = max(self.last_time, piece.last_time)
+        self.peak_bytes = max(self.peak_bytes, piece.peak_bytes)
         if piece.fate is Fate.ENDED:
             self.fate = Fate.ENDED
 

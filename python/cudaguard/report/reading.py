@@ -39,6 +39,7 @@ def _open_piece(record: Record, path: str) -> Process:
         piece.has_start = True
         piece.ppid = optional(record, "ppid", int)
         piece.rank = rank if rank is not None and 0 <= rank < MOST_RANKS else None
+        piece.simulated = record.get("simulated") is True
         piece.program = program and intern(program)
     return piece
 
@@ -92,6 +93,7 @@ def _read_file(source: Source, logs: Logs, progress: Progress) -> None:
             logs.sites[identifier].note(record)
         elif event != "start":
             counts.totals = packed
+            piece.peak_bytes = max(piece.peak_bytes, optional(record, "peak_bytes", int) or 0)
             if event == "end":
                 piece.fate = Fate.ENDED
                 del running[key]

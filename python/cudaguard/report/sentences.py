@@ -96,6 +96,22 @@ def extent(report: Report) -> str:
     return text if report.since is None else f"{text}, since {words.moment(report.since)}"
 
 
+def simulation(report: Report) -> str | None:
+    if not (count := report.simulated()):
+        return None
+    everyone = len(report.processes)
+    who = (
+        "Simulated" if count == everyone else f"{count:,} of {everyone:,} processes were simulated"
+    )
+    return f"{who}: no kernel ran, so counts and sizes are the program's, but times are not a GPU's"
+
+
+def peak_memory(report: Report) -> str | None:
+    if not (peak := report.peak_bytes()):
+        return None
+    return f"Peak GPU memory: {words.size(peak)}, the most that one process held on one device"
+
+
 def standing(report: Report) -> str | None:
     if (comparison := report.comparison) is None:
         return None

@@ -25,8 +25,9 @@ def _site(number: int, site: Site, report: Report) -> Iterator[str]:
 
 def _lines(report: Report) -> Iterator[str]:
     yield f"{sentences.headline(report)}: {sentences.extent(report)}"
-    if standing := sentences.standing(report):
-        yield standing
+    for describe in (sentences.simulation, sentences.peak_memory, sentences.standing):
+        if note := describe(report):
+            yield note
     for sentence, processes in sentences.unfinished(report):
         yield sentence
         for process in processes[:MOST_PROCESSES_NAMED]:
