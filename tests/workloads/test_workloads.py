@@ -1,0 +1,118 @@
+"""Other people's training stacks, unmodified, each against the reviewed list of its findings."""
+
+import importlib.util
+import json
+import sys
+from pathlib import Path
+
+import pytest
+from harness import environments
+from harness.cache import ROOT
+from harness.hardware import gpu_count
+from workloads.reviewed import ADDED_READ, REVIEWED, Hidden
+
+JOBS = Path(__file__).with_name("jobs")
+NEEDS = {
+    "transformers_trainer": ("transformers", "accelerate"),
+    "lightning_amp": ("lightning", "torchmetrics"),
+    "accelerate_timm": ("accelerate", "timm"),
+    "torch_compile": ("torch", "triton"),
+    "ddp_torchvision": ("torchvision",),
+    "flax_optax": ("flax", "optax"),
+}
+OFFLINE = {
+    "HF_HUB_OFFLINE": 1,
+    "HF_HUB_DISABLE_TELEMETRY": 1,
+    "NCCL_SOCKET_IFNAME": "lo",
+    "GLOO_SOCKET_IFNAME": "lo",
+}
+
+
+@pytest.fixture
+def workload(job, stack, program, simulated, tmp_path):
+    """Runs the job under the command, as a user would. Returns the run and each rank's outcome."""
+    for package in [] if simulated else NEEDS[job]:
+        if importlib.util.find_spec(package) is None:
+            pytest.skip(f"{package} is not installed")
+    python = environments.frameworks(stack) if simulated else sys.executable
+    ranks, launcher = 1, []
+    if job == "ddp_torchvision":
+        ranks = 2 if simulated else min(2, gpu_count())
+        launcher = ["-m", "torch.distributed.run", f"--nproc-per-node={ranks}"]
+        launcher += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    cards = ["--simulate", f"--simulate-devices={ranks}"] if simulated else []
+
+    command = program(sys.executable, "-m", "cudaguard")
+    if simulated:
+        del command.variables["LD_LIBRARY_PATH"]
+    command.variables["PYTHONPATH"] += f":{ROOT / 'examples'}"
+    command.variables |= OFFLINE | {
+        "TORCHINDUCTOR_CACHE_DIR": tmp_path / "inductor",
+        "TORCHINDUCTOR_COMPILE_THREADS": 1,
+        "TRITON_CACHE_DIR": tmp_path / "triton",
+    }
+
+    def run(*flags):
+        done = command.unguarded(
+            *flags,
+            *cards,
+            "--",
+            python,
+            *launcher,
+            JOBS / f"{job}.py",
+            log=True,
+            CUDASIM_RECORD=None,
+        )
+        outcomes = {}
+        for file in tmp_path.glob("outcome-*.json"):
+            outcomes[int(file.stem.partition("-")[2])] = json.loads(file.read_text())
+            file.unlink()
+        assert len(outcomes) == ranks
+        assert "cudasim:" not in done.err
+        return done, outcomes
+
+    return run
+
+
+def named(frame):
+    path = frame.get("file") or frame["module"]
+    short = path.rpartition("-packages/")[2] if "-packages/" in path else Path(path).name
+    return f"{short}:{frame['function']}"
+
+
+def hidden_transfers(run):
+    found = set()
+    for finding in run.findings("transfer"):
+        if not (finding["explicit"] or finding.get("internal")):
+            site = named(finding["site"])
+            inner = named(finding["python"][0]) if finding["python"] else site
+            through = inner if inner.startswith("torch/") else None
+            found.add(Hidden(site, finding["direction"], through))
+    return found
+
+
+@pytest.mark.parametrize("job", NEEDS)
+def test_disallow_refuses_only_the_added_read_and_an_audit_finds_the_list(
+    workload, job, simulated, tmp_path
+):
+    reviewed = REVIEWED[job]
+    rules = tmp_path / "reviewed.supp"
+    rules.write_text("".join(f"transfer:{entry.site}\n" for entry in reviewed))
+
+    # This run is first, so that the compilers' caches are empty for it.
+    run, outcomes = workload("run", "--transfer=disallow", f"--suppressions={rules}")
+    for outcome in outcomes.values():
+        (error,) = outcome["reads"]
+        assert "not permitted" in error or "Disallowed device-to-host" in error
+    refused = {named(found["site"]) for found in run.findings() if found["action"] == "refused"}
+    assert refused <= {ADDED_READ.site}  # JAX's own guard refuses before ours sees the read
+    assert refused or job == "flax_optax"
+
+    run, outcomes = workload("audit")
+    assert all(outcome["reads"] == ["allowed"] for outcome in outcomes.values())
+    assert {start["simulated"] for start in run.events("start")} == {simulated}
+    assert ADDED_READ in hidden_transfers(run)
+    assert hidden_transfers(run) - {ADDED_READ} == reviewed
+    if simulated and job != "flax_optax":  # NVIDIA's own libraries allocate beside PyTorch
+        peaks = {end["pid"]: end["peak_bytes"] for end in run.events("end")}
+        assert all(peaks[pid] == outcome["reserved"] > 0 for pid, outcome in outcomes.items())
