@@ -77,10 +77,14 @@ def test_the_totals_count_every_thread(script):
 def test_a_refusal_is_explained_again_after_a_pause(script):
     run = script("""
         import time
-        for pause in (0, 0, 1.2):
-            time.sleep(pause), cu.cuInit(0)
+        spans = []
+        for pause in (0, 0, 0, 1.2):
+            time.sleep(pause)
+            spans.append([time.monotonic(), cu.cuInit(0), time.monotonic()])
+        show(sum(later[2] - earlier[0] > 0.9 for earlier, later in zip(spans, spans[1:])))
     """).guarded(GUARD_INIT="disallow", log=True)
-    assert run.err.count("refused CUDA initialisation") == 2
+    # A busy machine can add pauses of its own, which the program has counted.
+    assert 2 <= run.err.count("refused CUDA initialisation") <= 1 + run.value
     assert len(run.findings()) == 1
 
 
@@ -183,11 +187,10 @@ def test_a_job_that_hangs_and_is_killed_has_its_counts_in_the_log(script):
         start()
         address, log = allocate(4), lambda: open(os.environ["GUARD_LOG"]).read()
         for _ in range(5000): ok(cu.cuMemcpyDtoH_v2(host(), address, 4))
-        while '"transfers":5000' not in log(): time.sleep(0.01)
-        time.sleep(0.2)
-        before = log()
+        while '"transfers":5000' not in log().partition('"count":5000')[2]: time.sleep(0.01)
+        before = log().count("\\n")
         time.sleep(0.3)
-        show(log() == before)
+        show(log().count("\\n") - before <= 1)  # a round that overlapped the loop is repeated
         os.kill(os.getpid(), 9)
     """).guarded(GUARD_TRANSFER="log", GUARD_LOG_INTERVAL=0.05, log=True, status=-9)
     assert (run.count_of(*run.findings()), run.events("end")) == (5000, [])

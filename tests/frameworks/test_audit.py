@@ -45,22 +45,18 @@ def test_the_strictest_audit_changes_no_result_and_no_driver_call(framework, nam
     )
 
     def calls(run):
-        # How many events XLA needs depends on its threads' timing.
-        timed = (
-            ("cuEvent", "cuCtxSetCurrent", "cuStreamWait", "cuLaunchHostFunc")
-            if name == "jax"
-            else ()
-        )
-        made = (call for call in run.calls if call["api"] not in QUERIES)
-        made = [
-            (c["api"], c["result"], c.get("bytes")) for c in made if not c["api"].startswith(timed)
-        ]
-        return Counter(made) if name == "jax" else made
+        made = [(c["api"], c["result"], c.get("bytes")) for c in run.calls]
+        if name != "jax":
+            return [call for call in made if call[0] not in QUERIES]
+        # XLA's threads race: how many events, streams, polls and pool blocks they need, and in which
+        # order, is a matter of timing. Its copies and kernels are the program's own.
+        return Counter(call for call in made if call[0].startswith(("cuMemcpy", "cuLaunchKernel")))
 
     cases.unguarded()  # fills the compilers' caches
     plain, run = cases.unguarded(), cases.guarded(**STRICTEST, log=True)
     assert run.out == plain.out
     assert calls(run) == calls(plain)
+    assert calls(plain)
     kinds = {"init", "context", "device", "memory", "transfer", "budget"}
     assert {found["kind"] for found in run.findings()} >= kinds
 

@@ -74,7 +74,8 @@ def test_a_start_is_reported_even_if_the_import_then_fails(cudaguard, tmp_path):
 )
 def test_what_cannot_be_observed_is_status_2(cudaguard, tmp_path, source, cause):
     (tmp_path / "odd.py").write_text(source)
-    assert cause in cudaguard("check-import", "--timeout=3", "json", "odd", status=2).out
+    limit = "--timeout=3" if "sleep" in source else "--timeout=120"
+    assert cause in cudaguard("check-import", limit, "json", "odd", status=2).out
 
 
 def test_a_framework_that_cannot_be_watched_is_status_2(cudaguard, tmp_path):

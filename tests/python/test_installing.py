@@ -1,6 +1,7 @@
 """The wheel, an install from git, and meson install."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -61,6 +62,23 @@ def check_frameworks(command, folder):
             assert f"  at {site} in " in run(*check, cwd=folder, status=1)
 
 
+def check_the_readmes_simulated_run(command, folder):
+    """The job's interpreter has transformers, and lacks the package."""
+    readme = (ROOT / "README.md").read_text()
+    session = re.search(r"```console\n(\$ cudaguard audit --simulate.*?)```", readme, re.DOTALL)[1]
+    shutil.copy(ROOT / "examples/trainer_job.py", folder)
+    path = f"{command.parent}:{os.environ['PATH']}"
+    for step in session.split("$ ")[1:]:
+        line, *shown = step.splitlines()
+        line = line.replace(" python ", f" {environments.frameworks()} ")
+        output = run("sh", "-c", line, cwd=folder, PATH=path, HF_HUB_OFFLINE=1)
+        for expected in shown:
+            # A row's number and cost aside, as other rows are left out.
+            assert re.sub(r"^ +(\d+ +\S+ \w+ +)?|^\.\.\.$", "", expected) in output
+    alias = "import ctypes; print(ctypes.CDLL('libcuda.so').cuInit(0))"
+    assert run(command, "run", "--simulate", sys.executable, "-c", alias).endswith("\n0\n")
+
+
 def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path):
     uv = environments.tools() / "uv"
     old = environments.from_conda_forge(
@@ -104,6 +122,7 @@ def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path
         scope = "import cudaguard; cudaguard.no_gpu()(lambda: print(cudaguard.active()))()"
         assert run(command, "run", "--", python, "-c", scope) == "True\n"
     check_frameworks(command, tmp_path)
+    check_the_readmes_simulated_run(command, tmp_path)
 
 
 def test_it_installs_from_a_git_url(repository, tmp_path):

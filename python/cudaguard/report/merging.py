@@ -51,6 +51,7 @@ class Report:
 def _add(process: Process, sites: dict[str, Site]) -> None:
     for identifier, count, size, wait, sampled in process.growth():
         site = sites.get(identifier) or sites.setdefault(identifier, Site(identifier))
+        wait = 0.0 if process.simulated else wait  # the simulator's own time says nothing of a GPU
         estimate = 0.0 if wait else cost.estimate(site.finding.kind, count, size)
         site.processes += 1
         site.count += count

@@ -103,7 +103,7 @@ def simulation(report: Report) -> str | None:
     who = (
         "Simulated" if count == everyone else f"{count:,} of {everyone:,} processes were simulated"
     )
-    return f"{who}: no kernel ran, so counts and sizes are the program's, but times are not a GPU's"
+    return f"{who}: no kernel ran, so costs are estimates from counts and sizes"
 
 
 def peak_memory(report: Report) -> str | None:
