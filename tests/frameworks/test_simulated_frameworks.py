@@ -24,7 +24,7 @@ def test_pytorch_and_jax_run_their_layers_in_one_process(framework, stack):
         train(nn.GRU(8, 16, 2, bias=False), 5, 2, 8)
         for backend in ("CUDNN_ATTENTION", "FLASH_ATTENTION", "EFFICIENT_ATTENTION"):
             with sdpa_kernel(getattr(SDPBackend, backend)):
-                train(nn.TransformerEncoderLayer(128, 2, 64), 64, 2, 128, dtype=torch.bfloat16)
+                train(nn.TransformerEncoderLayer(128, 2, 64, 0), 64, 2, 128, dtype=torch.bfloat16)
         torch.backends.cudnn.benchmark = True
         train(nn.Conv2d(8, 8, 3), 2, 8, 9, 9, dtype=torch.half)
 

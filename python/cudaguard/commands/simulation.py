@@ -17,8 +17,10 @@ REDIRECT = "libcudasim_redirect.so"
 PRELOADS = (f"standins/{REDIRECT}", "libcuda.so.1", "libnvidia-ml.so.1")
 
 XLA_FLAGS = (
-    # A graph's conditional nodes are steered by kernels.
-    "--xla_gpu_enable_command_buffer=-CONDITIONAL,-WHILE",
+    # A graph's conditional nodes are steered by kernels, and libraries' calls would be captured
+    # into an existing graph, which the simulator cannot do.
+    "--xla_gpu_enable_command_buffer="
+    "-CONDITIONAL,-WHILE,-CUBLAS,-CUBLASLT,-CUDNN,-CUSTOM_CALL,-COLLECTIVES",
     # Tuning would compile many kernels, and compare times and results that mean nothing.
     "--xla_gpu_autotune_level=0",
 )
