@@ -44,7 +44,10 @@ CallTarget link(Function function) {
   void* next = next_definition(name_of(function));
   if (next == nullptr) return {nullptr, result_without(function, is_loaded)};
   if (settings().mode != Mode::off) look_for_unknown_imports();
-  void* target = replacement_for(name_of(function), next);
+  // TensorFlow's stubs load the driver, and get our wrappers from dlsym.
+  const auto module = module_at(next);
+  const bool is_stub = module && module->soname().starts_with("libtensorflow");
+  void* target = is_stub ? next : replacement_for(name_of(function), next);
   guard_linked[static_cast<size_t>(function)].store(target, std::memory_order_release);
   return {target, CUDA_SUCCESS};
 }

@@ -19,6 +19,9 @@ BEGIN(guard_export_\name)
         jmp     detour
 END(guard_export_\name)
         .symver guard_export_\name, \name@guard_1
+        .globl  guard_export_\name\()_tensorflow
+        .set    guard_export_\name\()_tensorflow, guard_export_\name
+        .symver guard_export_\name\()_tensorflow, \name@tensorflow
 .endm
 
 #define GUARD_FUNCTION(index, name, contexts) export index, name
