@@ -14,7 +14,7 @@ inline constexpr Framework pytorch{
                        "*::THPVariable_to", "*::THPVariable_cuda", "*::THPVariable_cpu",
                        "*::THPVariable_copy_", "*::THPVariable_numpy",
                        "*::THPVariable__foreach_copy_"},
-    // A graph can capture no copy that waits, and only an explicit call makes one that does not.
+    // A graph can capture no copy that waits, and its hidden ones were judged in the warm-up.
     .explicit_within = {"replay"},
     .relays = {"__torch_function__", "torch/overrides.py", "torch/_compile.py",
                "torch/_dynamo/eval_frame.py", "torch/_dynamo/external_utils.py",
