@@ -52,9 +52,11 @@ def interpreter(version: str) -> Path:
     return from_conda_forge(f"python{version}", *packages) / "bin/python"
 
 
-def make_environment(folder: Path, packages: Sequence[str], *options: str) -> Path:
+def make_environment(
+    folder: Path, packages: Sequence[str], *options: str, version: str = "3.12"
+) -> Path:
     """Install into a new virtual environment, and return its interpreter."""
-    base = interpreter("3.12")
+    base = interpreter(version)
     uv = [tools() / "uv", "--quiet", "--no-config"]
     subprocess.run([*uv, "venv", "--python", base, folder], check=True)
     python = folder / "bin/python"
@@ -73,8 +75,19 @@ def pins(stack: str) -> tuple[str, ...]:
 
 
 def frameworks(stack: str = "hardware") -> Path:
-    """An interpreter with the CUDA builds of the frameworks: one of STACKS."""
+    """An interpreter with the CUDA builds of the frameworks in one file of tests/environments."""
     return from_pypi(stack, pins(stack), "--no-deps") / "bin/python"
+
+
+def pytorch_on(version: str) -> Path:
+    """An interpreter of this version with the newest PyTorch, and only what its import needs."""
+    packages = [pin for pin in pins("newest") if pin.startswith(("torch=", "nvidia-", "typing-ex"))]
+    options = ("--no-deps", "--no-compile-bytecode")
+
+    def install(folder: Path) -> None:
+        make_environment(folder, packages, *options, version=version)
+
+    return cached(f"torch{version}", packages, install) / "bin/python"
 
 
 def cpu_build(name: str) -> Path:
