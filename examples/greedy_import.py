@@ -1,4 +1,4 @@
-"""An import that takes three quarters of the card.
+"""An import that takes three quarters of the card, with optimistix 0.0.11 installed.
 
 cudaguard check-import diffrax
 cudaguard run --prealloc-limit=256M -- python greedy_import.py

@@ -120,7 +120,8 @@ def group_start(build: Path) -> None:
 
 def import_check(build: Path) -> None:
     python = environments.cpu_build("jax")
-    variables = os.environ | {"PYTHONPATH": str(environments.with_package(build))}
+    search = f"{environments.with_package(build)}:{environments.greedy_diffrax()}"
+    variables = os.environ | {"PYTHONPATH": search}
 
     def run(*arguments: str) -> Callable[[], object]:
         return lambda: subprocess.run([python, *arguments], env=variables, capture_output=True)

@@ -48,8 +48,8 @@ def test_the_strictest_audit_changes_no_result_and_no_driver_call(framework, nam
         made = [(c["api"], c["result"], c.get("bytes")) for c in run.calls]
         if name != "jax":
             return [call for call in made if call[0] not in QUERIES]
-        # XLA's threads race: how many events, streams, polls and pool blocks they need, and in which
-        # order, is a matter of timing. Its copies and kernels are the program's own.
+        # XLA's threads race: how many events, streams, polls and pool blocks they need, and in
+        # which order, depends on timing. Its copies and kernels are the program's own.
         return Counter(call for call in made if call[0].startswith(("cuMemcpy", "cuLaunchKernel")))
 
     cases.unguarded()  # fills the compilers' caches

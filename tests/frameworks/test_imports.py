@@ -15,7 +15,7 @@ def check(request, program, tmp_path):
         (tmp_path / "package.py").write_text(source)
         command = program(request.param(name), "-m", "cudaguard", "check-import", "package")
         del command.variables["LD_LIBRARY_PATH"]
-        return command.unguarded(status=status, **variables).out
+        return environments.with_greedy_diffrax(command).unguarded(status=status, **variables).out
 
     return run
 

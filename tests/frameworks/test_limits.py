@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.cache import ROOT
+from harness.environments import with_greedy_diffrax
 
 MiB, GiB = 1 << 20, 1 << 30
 
@@ -70,7 +71,7 @@ def test_it_sees_the_limit_fails_cleanly_past_it_and_recovers(framework, name, a
 
 @pytest.fixture
 def imports_diffrax(framework):
-    return framework(
+    imports = framework(
         "jax",
         """
         import diffrax, jax
@@ -80,6 +81,7 @@ def imports_diffrax(framework):
         show(held)
         """,
     )
+    return with_greedy_diffrax(imports)
 
 
 @pytest.mark.simulator
@@ -116,6 +118,7 @@ def test_a_pool_that_the_user_asked_xla_for_is_refused_at_its_line(imports_diffr
 @pytest.mark.simulator
 def test_the_example_holds_megabytes_under_the_cap(framework):
     imports = framework("jax", "\n" + (ROOT / "examples/greedy_import.py").read_text())
+    with_greedy_diffrax(imports)
     assert imports.unguarded().out == "12288 MiB held after the import\n"
     assert int(imports.guarded(GUARD_PREALLOC_LIMIT="256M").out.split()[0]) <= 16
 

@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 from harness.cache import ROOT
+from harness.environments import with_greedy_diffrax
 from harness.sessions import project_with
 
 MiB, GiB = 1 << 20, 1 << 30
@@ -42,6 +43,7 @@ def assert_failed_at_their_lines(project, session, names):
 @pytest.mark.simulator
 def test_four_workers_that_import_diffrax_share_a_card_and_then_choose(jax):
     shutil.copytree(ROOT / "examples/both_devices", jax.folder, dirs_exist_ok=True)
+    with_greedy_diffrax(jax.program)
     unguarded = jax.run("-o", "guard_device=", "--collect-only")
     assert peaks(unguarded) == [12 * GiB]
 

@@ -99,6 +99,17 @@ def cpu_build(name: str) -> Path:
     return from_pypi(f"{name}-cpu", packages, "--no-deps") / "bin/python"
 
 
+def greedy_diffrax() -> Path:
+    """A folder for PYTHONPATH with a release of diffrax that makes an array as it is imported."""
+    packages = ("diffrax==0.7.0", "lineax==0.0.8", "optimistix==0.0.11")
+    return next(from_pypi("diffrax", packages, "--no-deps").glob("lib/*/site-packages"))
+
+
+def with_greedy_diffrax(program):
+    program.variables["PYTHONPATH"] += f":{greedy_diffrax()}"
+    return program
+
+
 def with_package(build: Path) -> Path:
     """A folder for PYTHONPATH in which the checkout's package finds this build, as if installed."""
     site = build / "site"

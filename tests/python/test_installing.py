@@ -59,7 +59,8 @@ def check_frameworks(command, folder):
             ("torch", "asks", "asks.py:2"),
         ]:
             check = [command, "check-import", "--python", environment(name), module]
-            assert f"  at {site} in " in run(*check, cwd=folder, status=1)
+            output = run(*check, cwd=folder, status=1, PYTHONPATH=environments.greedy_diffrax())
+            assert f"  at {site} in " in output
 
 
 def check_the_readmes_simulated_run(command, folder):
