@@ -1,0 +1,33 @@
+"""The guard against PyTorch's own check for waits, on PyTorch's own samples of its operators."""
+
+import re
+from collections import defaultdict
+
+# The copies of NVIDIA's libraries and of MAGMA are not PyTorch's, so its check cannot flag them.
+FOREIGN = re.compile(r"/libcu(?!da)[^/]*$|^magma")
+EXPLICIT = {"to"}
+
+
+def is_pytorchs_copy(finding):
+    names = (name or "" for f in finding["native"] for name in (f["module"], f["function"]))
+    return not any(map(FOREIGN.search, names))
+
+
+def test_no_operator_is_refused_that_pytorch_accepts_and_no_copy_is_missed(framework, stack):
+    run = framework("torch", "\nimport operators", stack).guarded(3, log=True, CUDASIM_RECORD=None)
+    names = defaultdict(set)
+    for name, outcomes in run.value.items():
+        for outcome in outcomes:
+            names[outcome.partition(":")[0]].add(name)
+    print({outcome: len(its) for outcome, its in names.items()}, "of", len(run.value))
+    print({name: run.value[name][-1] for name in sorted(names["failed"])})
+
+    assert names["only refused"] == set()
+    # Indices on the host are uploaded without a wait, but they are the program's, and hidden.
+    assert names["host operand"] <= {"index_put", "__getitem__"}
+    passed = [found for found in run.findings("transfer") if found["action"] == "logged"]
+    missed = {found["site"]["file"] for found in passed if is_pytorchs_copy(found)}
+    assert missed <= EXPLICIT
+    assert {"item", "nonzero", "masked_select", "equal"} <= names["both"]
+    assert {"add", "_chunk_cat", "cat"} <= names["neither"]
+    assert len(names["both"] | names["neither"]) >= 590
