@@ -95,6 +95,15 @@ STANDIN cublasLtMatmulAlgoGetHeuristic(Unused, Unused, Unused, Unused, Unused, U
   return answer(count, 1, kInvalidValue);
 }
 
+#define ALGORITHM_QUERY(query)                                                 \
+  STANDIN query(Unused, int name, char* value, size_t room, size_t* written) { \
+    const Attributes none;                                                     \
+    return get(&none, name, value, room, written);                             \
+  }
+
+ALGORITHM_QUERY(cublasLtMatmulAlgoConfigGetAttribute)
+ALGORITHM_QUERY(cublasLtMatmulAlgoCapGetAttribute)
+
 STANDIN cublasLtMatmul(Unused, Unused, Unused, Unused, Unused, Unused, Unused, Unused, Unused,
                        Unused, Unused, Unused, Unused, Unused, Unused, CUstream stream) {
   return status_of(kExecutionFailed, [&] { launch_placeholder(stream); });
