@@ -1,5 +1,6 @@
 """`cudaguard doctor`."""
 
+import argparse
 import contextlib
 import os
 import secrets
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cudaguard.commands import installation, settings
+from cudaguard.commands import assumptions, installation, settings
 from cudaguard.commands.parsing import Commands, printable
 
 PROBE = Path(__file__).with_name("doctor_probe.py")
@@ -60,8 +61,12 @@ BYPASSES = [
 
 
 def add_to(commands: Commands) -> None:
-    summary = "prove on this machine that each policy bites"
-    commands.add_parser("doctor", help=summary, description=summary).set_defaults(act=examine)
+    summary = "prove on this machine that each policy bites, and that the driver is as assumed"
+    parser = commands.add_parser("doctor", help=summary, description=summary)
+    parser.add_argument(
+        "--answers", metavar="FILE", help="write the driver's answers as JSON, for a bug report"
+    )
+    parser.set_defaults(act=examine)
 
 
 def probe(name: str, environment: dict[str, str]) -> tuple[str, str]:
@@ -113,7 +118,9 @@ def notes(machine: dict[str, str]) -> Iterator[str]:
         yield "libunwind.so.8 is missing, so a logged call costs several times as much"
 
 
-def examine(_options: object) -> int:
+def examine(options: argparse.Namespace) -> int:
+    if options.answers:
+        assumptions.write(options.answers, "")  # so that a bad path is named before the work
     machine = settings.without_settings(dict(os.environ))
     machine.pop("XLA_PYTHON_CLIENT_PREALLOCATE", None)
     has_gpu = probe("init", machine)[0] == "0"
@@ -132,6 +139,8 @@ def examine(_options: object) -> int:
         line = f"  {'FAILED' if problem else 'ok':<7}{proof.setting} {proof.claim}"
         line += "" if devices >= proof.devices else " (on the simulator)"
         print(printable(f"{line}: {problem}" if problem else line), flush=True)
+    if has_gpu or options.answers:
+        failures += assumptions.check(machine, options.answers)
     for error in settings.read(dict(os.environ))["errors"]:
         failures += 1
         print(printable(f"  FAILED {error}"))
