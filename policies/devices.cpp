@@ -121,4 +121,12 @@ AllowedDevices allowed_devices(const DeviceChoice& choice, int visible, const Lo
   return allowed;
 }
 
+bool runtime_chooses_device(const Stack& stack) {
+  const auto has = [&](Words names) {
+    return std::ranges::any_of(
+        stack.native, [&](const Frame& frame) { return matches_any_glob(names, frame.function); });
+  };
+  return has({"cuda[A-Z]*", "__cuda[A-Z]*"}) && !has({"cudaSetDevice", "cudaInitDevice"});
+}
+
 }  // namespace guard

@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "policies/frames.hpp"
 #include "policies/values.hpp"
 
 namespace guard {
@@ -41,5 +42,8 @@ struct AllowedDevices {
   }
 };
 AllowedDevices allowed_devices(const DeviceChoice& choice, int visible, const Lookup& environment);
+
+// Whether the CUDA runtime wants a context for a call that does not name a device.
+bool runtime_chooses_device(const Stack& stack);
 
 }  // namespace guard

@@ -116,6 +116,11 @@ std::vector<Word> settings_lost_on_own_guard(const Settings& settings) {
   return names;
 }
 
+bool is_librarys_own_wait(const Origin& origin) {
+  return origin.framework != nullptr && origin.framework->copies == Copies::internal &&
+         origin.intent == Intent::internal;
+}
+
 Verdict screen(const Settings& settings, const Scope& scope, const Operation& operation) {
   Verdict verdict = in_enforce_mode(settings, operation);
   if (operation.kind == Kind::transfer && operation.bytes >= settings.transfer_min_size) {
@@ -131,6 +136,7 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
   if (suppressed.has(operation.kind) && operation.kind != Kind::memory) return {};
   // The program does not wait while a framework's own thread does.
   if (operation.kind == Kind::sync && origin.is_background) return {};
+  if (operation.kind == Kind::sync && is_librarys_own_wait(origin)) return {};
   if (operation.kind == Kind::prealloc) return judge_preallocation(ruling, operation);
   if (operation.kind != Kind::transfer || ruling.verdict == Verdict::allow) return ruling;
 

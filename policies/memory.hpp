@@ -15,6 +15,14 @@ inline std::optional<Amount> preallocation_threshold(const Settings& settings) {
   return Amount{.bytes = 0, .share = Amount::whole / 4 - 1};
 }
 
+// What plain memory or an array takes of the device. A request above 1 MiB gets whole blocks of
+// 2 MiB. Smaller ones share a block, and waste what is left of it: only two of 700 KiB fit.
+constexpr uint64_t footprint(uint64_t bytes) {
+  constexpr uint64_t block = 2 << 20;
+  if (bytes <= block / 32) return bytes;  // so many fit that the waste is slight
+  return bytes > block / 2 ? round_up(bytes, block) : block / (block / round_up(bytes, 512));
+}
+
 inline bool shows_limit(const Settings& settings) {
   return settings.enforcing() && settings.memory_limit;
 }

@@ -55,10 +55,12 @@ PoolBalance::Adjustment PoolBalance::reconcile(uint64_t reserved, bool granted) 
   return adjustment;
 }
 
-uint64_t PoolBalance::idle(uint64_t used) const { return saturating_sub(charged_, in_steps(used)); }
+uint64_t PoolBalance::idle(uint64_t in_use) const {
+  return saturating_sub(charged_, in_steps(in_use));
+}
 
-uint64_t PoolBalance::growth_once_trimmed(uint64_t used, uint64_t bytes) const {
-  return in_steps(Total{used} + bytes) - in_steps(used);
+uint64_t PoolBalance::growth_once_trimmed(uint64_t used, uint64_t in_use, uint64_t bytes) const {
+  return saturating_sub(in_steps(Total{used} + bytes), in_steps(in_use));
 }
 
 std::optional<uint64_t> PoolBalance::close() {

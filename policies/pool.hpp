@@ -19,6 +19,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "policies/pool_contents.hpp"
+
 namespace guard {
 
 class PoolBalance {
@@ -35,8 +37,8 @@ class PoolBalance {
   // Whether `graph` was the last to take memory, so that launching it again takes no more.
   [[nodiscard]] bool holds_memory_of(uint64_t graph) const;
 
-  // What to charge for `bytes` more. `used` is the driver's figure, and `ended_before` is ended()
-  // from before the driver was asked.
+  // What to charge for `bytes` more. `used` is what cannot serve the request, and `ended_before` is
+  // ended() from before that was asked.
   [[nodiscard]] uint64_t growth_needed(uint64_t bytes, std::optional<uint64_t> used,
                                        Total ended_before, uint64_t limit) const;
 
@@ -51,14 +53,15 @@ class PoolBalance {
   };
   Adjustment reconcile(uint64_t reserved, bool granted);
 
-  // For an audit, which must not trim: what a trim would free, and what `bytes` would add after
-  // one.
-  [[nodiscard]] uint64_t idle(uint64_t used) const;
-  [[nodiscard]] uint64_t growth_once_trimmed(uint64_t used, uint64_t bytes) const;
+  // For an audit, which must not trim: what a trim would free, and the least that `bytes` would add
+  // after one. `in_use` is `used` with the holes between allocations.
+  [[nodiscard]] uint64_t idle(uint64_t in_use) const;
+  [[nodiscard]] uint64_t growth_once_trimmed(uint64_t used, uint64_t in_use, uint64_t bytes) const;
 
   // The driver keeps a destroyed pool's memory until its last allocation is freed.
   void add_live(uint64_t bytes) { live_ += bytes; }
   void remove_live(uint64_t bytes) { live_ -= bytes; }
+  [[nodiscard]] bool is_empty() const { return live_ == 0; }
 
   // For a destroyed pool: the final refund, or nothing while an allocation is live.
   std::optional<uint64_t> close();
@@ -68,10 +71,10 @@ class PoolBalance {
 
   bool is_for_graphs_;
   uint64_t charged_ = 0;
-  uint64_t step_ = 32 << 20;  // NVIDIA's, until the reserved size shows a smaller one
-  Total begun_ = 0;           // the bytes of all requests so far
-  Total ended_ = 0;           // and of those that are over
-  uint64_t live_ = 0;         // the bytes of allocations that are not yet freed
+  uint64_t step_ = pool_step;  // until the reserved size shows a smaller one
+  Total begun_ = 0;            // the bytes of all requests so far
+  Total ended_ = 0;            // and of those that are over
+  uint64_t live_ = 0;          // the bytes of allocations that are not yet freed
   unsigned in_progress_ = 0;
   unsigned version_ = 0;
   uint64_t last_graph_ = 0;

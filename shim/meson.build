@@ -75,6 +75,7 @@ shim_sources = files(
   'memory/group.cpp',
   'memory/limits.cpp',
   'memory/pools.cpp',
+  'memory/queued.cpp',
   'memory/reservation.cpp',
   'memory/sizes.cpp',
   'memory/stream_ordered.cpp',

@@ -8,16 +8,27 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from harness import environments
+from harness import environments, hardware
 from harness.cache import ROOT
-from harness.hardware import gpu_count
 from harness.programs import Program
+from harness.results import Results
 
 PROGRAMS = ROOT / "tests/driver/programs"
 
 
 def pytest_addoption(parser):
     parser.addoption("--gpu", action="store_true", help="use the machine's own driver")
+    parser.addoption("--tier", help="with --gpu, leave out the tests in any other folder")
+    parser.addoption("--whole-card", action="store_true", help="with --gpu, run only such tests")
+    parser.addoption("--results", type=Path, help="append each result to this file")
+
+
+def pytest_configure(config):
+    if config.getoption("--results") and not hasattr(config, "workerinput"):
+        driver = (
+            "hardware" if config.getoption("--gpu") and not hardware.is_rehearsal() else "simulator"
+        )
+        config.pluginmanager.register(Results(config.getoption("--results"), driver))
 
 
 def pytest_collection_modifyitems(config, items):
@@ -27,7 +38,11 @@ def pytest_collection_modifyitems(config, items):
         if hasattr(item, "callspec") and item.callspec.params.get("stack") == "newest":
             return False  # the machine has one version of each framework
         left_out = item.get_closest_marker("simulator") or item.get_closest_marker("installs")
-        return not left_out and item.path.parent.name != "simulator"
+        return (
+            not left_out
+            and item.path.parent.name == config.getoption("--tier")
+            and bool(item.get_closest_marker("whole_card")) == config.getoption("--whole-card")
+        )
 
     config.hook.pytest_deselected(items=[item for item in items if not applies(item)])
     items[:] = filter(applies, items)
@@ -36,6 +51,12 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def simulated(pytestconfig):
     return not pytestconfig.getoption("--gpu")
+
+
+@pytest.fixture(scope="session")
+def computes(simulated):
+    """Whether kernels run. They do not in a rehearsal of --gpu over the simulator."""
+    return not simulated and not hardware.is_rehearsal()
 
 
 @pytest.fixture(scope="session")
@@ -51,8 +72,8 @@ def program(request, build, simulated, tmp_path):
     marker = request.node.get_closest_marker("devices")
     devices = marker.args[0] if marker else 1
     least = marker.kwargs.get("least", devices) if marker else 1
-    if not simulated and gpu_count() < least:
-        pytest.skip(f"needs {devices} GPUs, and this machine has {gpu_count()}")
+    if not simulated and hardware.gpu_count() < least:
+        pytest.skip(f"needs {devices} GPUs, and this machine has {hardware.gpu_count()}")
     search = f"{PROGRAMS}:{environments.with_package(build)}"
     variables = {"PYTHONPATH": search, "PYTHONDONTWRITEBYTECODE": 1}
     if simulated:
@@ -61,10 +82,17 @@ def program(request, build, simulated, tmp_path):
             "CUDASIM_DEVICES": devices,
             "CUDA_VISIBLE_DEVICES": None,
         }
+    else:
+        # Tests share the card, and each JAX process would take 75% of it.
+        variables["XLA_PYTHON_CLIENT_MEM_FRACTION"] = 0.04
+        variables |= hardware.simulators_variables()
 
     def make(*command, source=""):
         library = build / "libguard.so"
-        return Program(list(command), tmp_path, library, dict(variables), simulated, source)
+        made = Program(list(command), tmp_path, library, dict(variables), simulated, source)
+        made.preloads = [] if simulated else hardware.machines_preloads()
+        made.on_start = lambda: request.node.user_properties.append(("process_start", 1))
+        return made
 
     return make
 

@@ -4,8 +4,10 @@
 #include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
+#include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
 #include "shim/host/clock.hpp"
+#include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
 
@@ -55,6 +57,14 @@ CUresult free_host_memory(Call& call, void* address) {
 }  // namespace guard::hooks
 
 namespace guard {
+namespace {
+
+[[gnu::noinline]] bool comes_from_library() {
+  const Undisturbed undisturbed;
+  return is_librarys_own_wait(Caller().facts.origin);
+}
+
+}  // namespace
 
 void watch_activity() {
   if (!settings().log.empty() || settings().budget) watch::set(watch::counting, true);
@@ -67,7 +77,7 @@ void note_wait(std::string_view api, Wait wait, int64_t began_ns) {
          .api = api,
          .wait_ns = static_cast<uint64_t>(monotonic_ns() - began_ns),
          .is_hidden = wait == Wait::hidden});
-  spend(Measure::syncs, api);
+  if (!watch::any(watch::budgets) || !comes_from_library()) spend(Measure::syncs, api);
 }
 
 }  // namespace guard

@@ -5,6 +5,7 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/graphs/plan.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/memory/queued.hpp"
 #include "shim/memory/stream_ordered.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
@@ -55,17 +56,44 @@ void change_copy(CUgraphExec instance, CUgraphNode node, const CUDA_MEMCPY3D& sh
   with_copy(instance, node, [&](GraphPlan::Copy& copy) { copy.transfers = transfers; });
 }
 
+enum class Runs : bool { no, yes };
+
+// Notes what the launch that has just been queued frees, and what it leaves allocated.
+void note_launch(const GraphMemory& memory, CUstream stream) {
+  for (const CUdeviceptr address : memory.frees) release_graph_allocation(address, stream);
+  for (const auto& entry : memory.leftovers) {
+    find_or_add_pool(nullptr, entry.second.first)->with_leftovers([&](GraphLeftovers& left) {
+      left.add(entry.first, graph_footprint(entry.second.second), memory.id);
+    });
+  }
+  for (const auto& [device, peak] : memory.peaks) {
+    mark_queued(device, stream, round_up(peak.taken, pool_step));
+  }
+}
+
 // Makes a call that gives the graph its memory on each device from `first` on.
-CUresult with_memory(Call& call, const GraphMemory& memory, int first = 0) {
+CUresult with_memory(Call& call, const GraphMemory& memory, Runs runs, int first = 0) {
+  if (!watch::any(watch::memory)) return call();
   const auto peak = memory.peaks.lower_bound(first);
-  if (peak == memory.peaks.end() || !watch::any(watch::memory)) return call();
+  if (peak == memory.peaks.end()) {
+    const CUresult result = call();
+    if (result == CUDA_SUCCESS && runs == Runs::yes) note_launch(memory, call.stream());
+    return result;
+  }
   const int device = peak->first;
   return request_from(*find_or_add_pool(nullptr, device),
                       {.api = call.name(),
-                       .bytes = peak->second,
-                       .make = [&] { return with_memory(call, memory, device + 1); },
+                       .asked = peak->second.asked,
+                       .bytes = peak->second.taken,
+                       .make = [&] { return with_memory(call, memory, runs, device + 1); },
                        .graph = memory.id,
-                       .reused = [&] { return memory.left_on(device); }});
+                       .stream = call.stream()});
+}
+
+GraphMemory memory_of(CUgraphExec instance) {
+  GraphMemory memory;
+  with_plan(instance, [&](const GraphPlan& plan) { memory = plan.memory; });
+  return memory;
 }
 
 }  // namespace
@@ -83,7 +111,7 @@ CUresult instantiate_with(Call& call, CUgraphExec* instance, CUgraph graph,
   }
   GraphPlan plan = plan_of(graph);
   parameters->result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
-  const CUresult result = with_memory(call, plan.memory);
+  const CUresult result = with_memory(call, plan.memory, Runs::no);
   if (result == CUDA_SUCCESS) set_plan(*instance, std::move(plan));
   return result;
 }
@@ -135,9 +163,7 @@ CUresult destroy_graph(Call& call, CUgraphExec instance) {
 }
 
 CUresult upload_graph(Call& call, CUgraphExec instance) {
-  GraphMemory memory;
-  with_plan(instance, [&](const GraphPlan& plan) { memory = plan.memory; });
-  return with_memory(call, memory);
+  return with_memory(call, memory_of(instance), Runs::no);
 }
 
 CUresult launch_graph(Call& call, CUgraphExec instance) {
@@ -146,7 +172,7 @@ CUresult launch_graph(Call& call, CUgraphExec instance) {
   with_plan(instance, [&](const GraphPlan& plan) { transfers = plan.transfers(); });
   if (!transfers.pass(call.name())) return CUDA_ERROR_NOT_PERMITTED;
   spend(Measure::launches, call.name());
-  return upload_graph(call, instance);
+  return with_memory(call, memory_of(instance), Runs::yes);
 }
 
 }  // namespace guard::hooks

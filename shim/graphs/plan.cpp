@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "policies/pool_contents.hpp"
 #include "shim/memory/limits.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/real/libraries.hpp"
@@ -105,31 +106,29 @@ class Planner {
     const auto device = limited_device(request.poolProps.location, request.poolProps.allocType);
     if (!device) return;
     plan.memory.leftovers[request.dptr] = {*device, request.bytesize};
-    held_[*device] = saturating_add(held_[*device], request.bytesize);
-    plan.memory.peaks[*device] = std::max(plan.memory.peaks[*device], held_[*device]);
+    GraphMemory::Size& held = held_[*device];
+    held = {saturating_add(held.asked, request.bytesize),
+            saturating_add(held.taken, graph_footprint(request.bytesize))};
+    GraphMemory::Size& peak = plan.memory.peaks[*device];
+    peak = {std::max(peak.asked, held.asked), std::max(peak.taken, held.taken)};
   }
 
   void add_free(CUgraphNode node) {
     CUdeviceptr address = 0;
     GUARD_REAL(cuGraphMemFreeNodeGetParams, node, &address);
-    if (const auto freed = plan.memory.leftovers.extract(address))
-      held_[freed.mapped().first] -= freed.mapped().second;
+    if (const auto freed = plan.memory.leftovers.extract(address)) {
+      const auto [device, bytes] = freed.mapped();
+      held_[device].asked -= bytes;
+      held_[device].taken -= graph_footprint(bytes);
+    } else {
+      plan.memory.frees.push_back(address);
+    }
   }
 
-  std::map<int, uint64_t> held_;
+  std::map<int, GraphMemory::Size> held_;
 };
 
 }  // namespace
-
-uint64_t GraphMemory::left_on(int device) const {
-  uint64_t bytes = 0;
-  for (const auto& [address, leftover] : leftovers) {
-    if (leftover.first == device && driver::pointer_info(address).device) {
-      bytes = saturating_add(bytes, leftover.second);
-    }
-  }
-  return bytes;
-}
 
 Transfers GraphPlan::transfers() const {
   Transfers all;

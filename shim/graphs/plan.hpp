@@ -9,8 +9,13 @@
 namespace guard::hooks {
 
 struct GraphMemory {
+  struct Size {
+    uint64_t asked = 0;
+    uint64_t taken = 0;  // with the driver's rounding
+  };
+
   // By device, the most that its allocations hold at once.
-  std::map<int, uint64_t> peaks;
+  std::map<int, Size> peaks;
 
   // By address, the device and size of those that it does not free.
   std::map<CUdeviceptr, std::pair<int, uint64_t>> leftovers;
@@ -18,8 +23,8 @@ struct GraphMemory {
   // Tells one instance's memory from another's. The driver reuses handles, so they cannot serve.
   uint64_t id = 0;
 
-  // The bytes that an earlier launch left allocated, which the next launch frees first.
-  [[nodiscard]] uint64_t left_on(int device) const;
+  // The addresses that it frees for other graphs.
+  std::vector<CUdeviceptr> frees;
 };
 
 struct GraphPlan {
@@ -32,7 +37,9 @@ struct GraphPlan {
 
   GraphMemory memory;
 
-  [[nodiscard]] bool empty() const { return copies.empty() && memory.peaks.empty(); }
+  [[nodiscard]] bool empty() const {
+    return copies.empty() && memory.peaks.empty() && memory.frees.empty();
+  }
   [[nodiscard]] Transfers transfers() const;
 };
 

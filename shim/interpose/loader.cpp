@@ -1,6 +1,7 @@
 // dlsym, dlopen, dlmopen and dlclose.
 
 #include <dlfcn.h>
+#include <link.h>
 
 #include <algorithm>
 
@@ -81,11 +82,33 @@ void* open_deeply(const char* path, int flags) {
   return handle;
 }
 
+// Nsight Compute's preload answers for the driver with a handle to itself, which it takes to be the
+// module that defines dlopen. Behind us, that is our library.
+void* open_driver(const char* path, int flags) {
+  void* handle = call_as(__builtin_return_address(0), next_dlopen(), path, flags);
+  link_map* opened = nullptr;
+  if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &opened) != 0) return handle;
+  const auto module = module_at(opened->l_ld);
+  const auto next = module_at(reinterpret_cast<void*>(next_dlopen()));
+  const bool is_mistaken = module && next && module->contains(&unload_epoch);
+  return is_mistaken ? next_dlopen()(std::string(next->path()).c_str(), flags) : handle;
+}
+
+bool has_later_interposer() {
+  const auto next = module_at(reinterpret_cast<void*>(next_dlopen()));
+  return next && !matches_any_glob({"libc.so.*", "libdl.so.*"}, next->soname());
+}
+
 // On WSL2 the library that the program loads is a thin loader, which finds the real functions by
-// dlsym. Its calls have been through our hooks already.
+// dlsym. Its calls have been through our hooks already. And NVML asks the driver for its version,
+// which does not make a monitor a CUDA program.
 bool is_internal_lookup(const void* caller, std::string_view name) {
-  const auto library = real::loaded(name.starts_with("nvml") ? Library::nvml : Library::driver);
-  return library && library->contains(caller);
+  const auto is_in = [caller](Library library) {
+    const auto module = real::loaded(library);
+    return module && module->contains(caller);
+  };
+  if (name.starts_with("nvml")) return is_in(Library::nvml);
+  return is_in(Library::driver) || (!looks_like_guarded_name(name) && is_in(Library::nvml));
 }
 
 void* find_hooked(void* handle, const char* name) {
@@ -121,6 +144,7 @@ guard::Dlopen guard_choose_dlopen(const char* path, int flags) {
   using namespace guard;
   const bool is_driver = path != nullptr && base_name(path).starts_with("libcuda.so");
   if (is_driver && is_active() && has_a_policy()) warn_if_dlsym_bypasses_us();
+  if (is_driver && has_later_interposer()) return open_driver;
   const bool binds_deeply = path != nullptr && (flags & RTLD_DEEPBIND) != 0;
   return binds_deeply && is_active() ? open_deeply : next_dlopen();
 }

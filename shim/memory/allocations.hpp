@@ -63,7 +63,8 @@ CUresult allocate_pitched(Call& call, Address* address, Size* pitch, size_t widt
 }
 
 [[gnu::flatten]] inline CUresult free_memory(Call& call, CUdeviceptr address) {
-  if (address != 0) call.will_wait(Wait::hidden);
+  const bool waits = address != 0 && watch::any(watch::waits) && !driver::is_pooled(address);
+  if (waits) call.will_wait(Wait::hidden);
   return release_allocation(call, address);
 }
 

@@ -8,6 +8,7 @@
 #include "shim/host/per_process.hpp"
 #include "shim/memory/ledger.hpp"
 #include "shim/memory/limits.hpp"
+#include "shim/memory/queued.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
@@ -39,18 +40,30 @@ struct Pools {
   }
 };
 
-void remove_live(uint32_t id, uint64_t bytes) {
+// A destroyed pool's memory goes once the host has synchronised with its last free.
+void close_destroyed_pools() {
   auto& pools = per_process<Pools>();
-  const std::lock_guard lock(pools.mutex);
-  const auto pool = pools.find([id](const Entry& entry) { return entry.pool->id == id; });
-  if (pool) pool->with_balance([bytes](PoolBalance& balance) { balance.remove_live(bytes); });
-  std::erase_if(pools.entries, [](const Entry& entry) {
-    if (entry.is_alive) return false;
-    const auto last =
-        entry.pool->with_balance([](PoolBalance& balance) { return balance.close(); });
-    if (last) refund(entry.pool->device, *last);
-    return last.has_value();
+  std::vector<Entry> empty = pools.copy();
+  std::erase_if(empty, [](const Entry& entry) {
+    return entry.is_alive || !entry.pool->with_balance(std::mem_fn(&PoolBalance::is_empty)) ||
+           is_queued_elsewhere(entry.pool->device);
   });
+  if (empty.empty() || !finish_queued(0)) return;
+  const std::lock_guard lock(pools.mutex);
+  for (const auto& [is_alive, pool] : empty) {
+    refund(pool->device, pool->with_balance(std::mem_fn(&PoolBalance::close)).value_or(0));
+    std::erase_if(pools.entries, [&pool = pool](const Entry& e) { return e.pool == pool; });
+  }
+}
+
+void remove_live(const Charge& allocation) {
+  auto& pools = per_process<Pools>();
+  std::unique_lock lock(pools.mutex);
+  const auto pool = pools.find([&](const Entry& e) { return e.pool->id == allocation.owner; });
+  const bool any_destroyed = !std::ranges::all_of(pools.entries, &Entry::is_alive);
+  lock.unlock();
+  if (pool) pool->remove_allocation(allocation.address, allocation.bytes);
+  if (any_destroyed) close_destroyed_pools();
 }
 
 void set_alive(const Pool& pool, bool is_alive) {
@@ -59,10 +72,6 @@ void set_alive(const Pool& pool, bool is_alive) {
   for (Entry& entry : pools.entries) {
     if (entry.pool.get() == &pool) entry.is_alive = is_alive;
   }
-}
-
-uint64_t new_bytes(const PoolRequest& request) {
-  return saturating_sub(request.bytes, request.reused ? request.reused() : 0);
 }
 
 }  // namespace
@@ -91,8 +100,28 @@ void Pool::set_destroyed(bool destroyed) {
 
 std::optional<uint64_t> Pool::ask_used() {
   std::optional<uint64_t> used;
-  use_handle([&] { used = driver::used_in_pool(handle, device); });
+  if (handle != nullptr) use_handle([&] { used = driver::used_in_pool(handle); });
+  if (handle == nullptr) with_leftovers([&](const GraphLeftovers& left) { used = left.bytes(); });
   return used;
+}
+
+bool Pool::tracks_steps() const {
+  return !settings().enforcing() && limits_on(device).memory != unlimited;
+}
+
+uint64_t Pool::add_to_steps(uint64_t address, uint64_t bytes) {
+  if (!tracks_steps()) return 0;
+  const std::lock_guard lock(mutex_);
+  const uint64_t before = steps_.bytes();
+  steps_.add(address, bytes);
+  return steps_.bytes() - before;
+}
+
+void Pool::remove_allocation(uint64_t address, uint64_t bytes) {
+  const bool is_in_steps = address != 0 && tracks_steps();
+  const std::lock_guard lock(mutex_);
+  balance_.remove_live(bytes);
+  if (is_in_steps) steps_.remove(address, bytes);
 }
 
 Pool::Admission Pool::begin_request(const PoolRequest& request, uint64_t limit) {
@@ -101,10 +130,13 @@ Pool::Admission Pool::begin_request(const PoolRequest& request, uint64_t limit) 
   if (limit != unlimited && !balance_.holds_memory_of(request.graph)) {
     const PoolBalance::Total ended_before = balance_.ended();
     lock.unlock();
-    const std::optional<uint64_t> used = ask_used();
-    const uint64_t bytes = new_bytes(request);
+    std::optional<uint64_t> used = ask_used();
+    const uint64_t beside = request.graph != 0 ? graph_bytes_beside(device, request.stream) : 0;
     lock.lock();
-    growth = balance_.growth_needed(bytes, used, ended_before, limit);
+    // A graph that frees its leftovers at each launch uses their memory again.
+    if (used)
+      used = saturating_add(saturating_sub(*used, leftovers_.bytes_of(request.graph)), beside);
+    growth = balance_.growth_needed(request.bytes, used, ended_before, limit);
   }
   if (growth > 0 && !try_charge(device, growth, limit)) return {false, growth};
   balance_.begin_request(request.bytes, growth, request.graph);
@@ -139,25 +171,20 @@ void Pool::shrink(const std::function<void()>& make) {
 
 uint64_t Pool::trim() {
   if (settings().enforcing()) {
-    shrink([this] {
-      use_handle([this] {
-        if (handle != nullptr) GUARD_REAL(cuMemPoolTrimTo, handle, size_t{0});
-        if (handle == nullptr) GUARD_REAL(cuDeviceGraphMemTrim, device);
-      });
-    });
+    shrink([this] { use_handle([this] { driver::trim_pool(handle, device); }); });
     return 0;
   }
   refresh();
   const std::optional<uint64_t> used = ask_used();
   const std::lock_guard lock(mutex_);
-  return used ? balance_.idle(*used) : 0;
+  return used ? balance_.idle(std::max(*used, steps_.bytes())) : 0;
 }
 
 uint64_t Pool::growth_once_trimmed(const PoolRequest& request) {
   const uint64_t used = ask_used().value_or(0);
-  const uint64_t bytes = new_bytes(request);
   const std::lock_guard lock(mutex_);
-  return balance_.growth_once_trimmed(used, bytes);
+  return balance_.growth_once_trimmed(saturating_sub(used, leftovers_.bytes_of(request.graph)),
+                                      std::max(used, steps_.bytes()), request.bytes);
 }
 
 std::shared_ptr<Pool> find_pool(CUmemoryPool handle) {
@@ -197,7 +224,7 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle) {
     pool->set_destroyed(false);
     set_alive(*pool, true);
   }
-  remove_live(pool->id, 1);
+  remove_live({.bytes = 1, .owner = pool->id});
   return result;
 }
 
@@ -206,19 +233,36 @@ void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool) {
   // The address may still be charged to a context that another thread is destroying.
   if (const auto ended = per_process<Ledger>().take(address)) refund(ended->device, ended->bytes);
   const auto stale = per_process<Pools>().allocations.add({address, bytes, pool.id, pool.device});
-  if (stale) remove_live(stale->owner, stale->bytes);
+  if (stale) remove_live(*stale);
+}
+
+void release_graph_allocation(uint64_t address, std::optional<CUstream> stream) {
+  for (const Entry& entry : per_process<Pools>().copy()) {
+    bool was_its = false;
+    entry.pool->with_leftovers([&](GraphLeftovers& left) { was_its = left.remove(address); });
+    if (was_its && stream) mark_queued(entry.pool->device, *stream);
+  }
 }
 
 CUresult release_pooled(Call& call, uint64_t address) {
   Ledger& allocations = per_process<Pools>().allocations;
   const auto allocation = allocations.take(address);
+  const auto stream =
+      call.name().starts_with("cuMemFreeAsync") ? std::optional(call.stream()) : std::nullopt;
   const CUresult result = call();
-  if (allocation && result == CUDA_SUCCESS) remove_live(allocation->owner, allocation->bytes);
-  if (allocation && result != CUDA_SUCCESS) allocations.add(*allocation);
+  if (result != CUDA_SUCCESS) {
+    if (allocation) allocations.add(*allocation);
+  } else if (allocation) {
+    if (stream) mark_queued(allocation->device, *stream);
+    remove_live(*allocation);
+  } else if (watch::any(watch::graphs) && !driver::is_capturing(call.stream())) {
+    release_graph_allocation(address, stream);
+  }
   return result;
 }
 
 void refresh_pools() {
+  close_destroyed_pools();
   for (const Entry& entry : per_process<Pools>().copy()) entry.pool->refresh();
 }
 
@@ -228,6 +272,18 @@ uint64_t trim_pools(int device) {
     if (entry.pool->device == device && entry.is_alive) untrimmed += entry.pool->trim();
   }
   return untrimmed;
+}
+
+bool make_room(int device, const std::function<bool()>& fits) {
+  constexpr int64_t longest_wait_ns = 5'000'000'000;
+  for (const int64_t patience_ns : {int64_t{0}, longest_wait_ns}) {
+    const bool all_finished = finish_queued(patience_ns);
+    close_destroyed_pools();
+    trim_pools(device);
+    if (fits()) return true;
+    if (all_finished) break;
+  }
+  return false;
 }
 
 }  // namespace guard

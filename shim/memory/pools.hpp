@@ -13,11 +13,13 @@ namespace guard {
 
 struct PoolRequest {
   std::string_view api;
-  uint64_t bytes = 0;
+  uint64_t asked = 0;  // by the program
+  uint64_t bytes = 0;  // that it takes of the pool
   std::function<CUresult()> make;
-  std::function<void()> undo = {};        // if the pool grows past the limit unpredicted
-  uint64_t graph = 0;                     // as in PoolBalance::begin_request
-  std::function<uint64_t()> reused = {};  // how many of the bytes the graph holds already
+  std::function<void()> undo = {};       // if the pool grows past the limit unpredicted
+  std::function<uint64_t()> added = {};  // once it is made: Pool::add_to_steps's answer
+  uint64_t graph = 0;                    // as in PoolBalance::begin_request
+  CUstream stream = nullptr;             // on which that graph is launched
 };
 
 class Pool {
@@ -47,6 +49,17 @@ class Pool {
   uint64_t trim();
   uint64_t growth_once_trimmed(const PoolRequest& request);
 
+  // Only an audit needs to know where allocations lie, as enforcement learns by trimming. Adding
+  // returns what the allocation would have added to a trimmed pool.
+  uint64_t add_to_steps(uint64_t address, uint64_t bytes);
+  void remove_allocation(uint64_t address, uint64_t bytes);
+
+  template <typename Action>
+  void with_leftovers(Action action) {
+    const std::lock_guard lock(mutex_);
+    action(leftovers_);
+  }
+
   // Waits until no thread of ours is using the handle.
   void set_destroyed(bool destroyed);
 
@@ -59,11 +72,14 @@ class Pool {
  private:
   uint64_t reconcile(std::optional<uint64_t> ended_bytes, bool granted);
   std::optional<uint64_t> ask_used();
+  [[nodiscard]] bool tracks_steps() const;
   template <typename Use>
   void use_handle(Use use);
 
   std::mutex mutex_;
   PoolBalance balance_{handle == nullptr};
+  StepsInUse steps_;
+  GraphLeftovers leftovers_;
   unsigned handle_users_ = 0;
   bool destroyed_ = false;
 };
@@ -75,12 +91,19 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle);
 
 void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool);
 
-// Makes a call that frees what is at `address`, which may be in a pool.
+// `stream` is empty for a free that has finished.
+void release_graph_allocation(uint64_t address, std::optional<CUstream> stream);
+
+// Makes a call that frees what is at `address`, which may be a pool's or a graph's.
 CUresult release_pooled(Call& call, uint64_t address);
 
 void refresh_pools();
 
 // Pool::trim for all of a device's pools.
 uint64_t trim_pools(int device);
+
+// For enforcement: trims until `fits` holds. It waits a few seconds for queued frees and graphs, if
+// nothing less will do.
+bool make_room(int device, const std::function<bool()>& fits);
 
 }  // namespace guard

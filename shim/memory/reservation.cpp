@@ -15,10 +15,19 @@ namespace guard {
 bool Reservation::reserve_slowly(uint64_t bytes) {
   if (!check_preallocation(bytes)) return false;
   const uint64_t limit = limits_on(device_).memory;
-  if (resize_within(bytes, limit)) return true;
-  const uint64_t untrimmed = bytes <= limit ? trim_pools(device_) : 0;
-  if (resize_within(bytes, saturating_add(limit, untrimmed))) return true;
-  if (!report_over_limit(bytes, bytes)) return false;
+  const uint64_t taken = footprint(bytes);
+  const auto fits = [&] { return resize_within(taken, limit); };
+  if (fits()) return true;
+  if (taken <= limit) {
+    const bool has_room = settings().enforcing()
+                              ? make_room(device_, fits)
+                              : resize_within(taken, saturating_add(limit, trim_pools(device_)));
+    if (has_room) return true;
+  }
+  const bool is_rounding = taken > bytes && saturating_add(held_on(device_), bytes) <= limit;
+  if (!report_over_limit(bytes, bytes, is_rounding ? "; the driver takes blocks of 2 MiB" : "")) {
+    return false;
+  }
   resize(bytes);
   return true;
 }
@@ -43,16 +52,18 @@ bool Reservation::resize_within(uint64_t bytes, uint64_t limit) {
 }
 
 // This fails only for a size that overflows, which the driver will reject.
-void Reservation::resize(uint64_t bytes) { resize_within(bytes, unlimited); }
+void Reservation::resize(uint64_t bytes) { resize_within(footprint(bytes), unlimited); }
 
-bool Reservation::report_over_limit(uint64_t requested, uint64_t needed) const {
+bool Reservation::report_over_limit(uint64_t requested, uint64_t needed,
+                                    std::string_view remark) const {
   const Operation allocation{.kind = Kind::memory,
                              .api = api_,
                              .device = device_,
                              .bytes = requested,
                              .needed = needed,
                              .held = saturating_sub(held_on(device_), bytes_),
-                             .limit = limits_on(device_).memory};
+                             .limit = limits_on(device_).memory,
+                             .remark = remark};
   return allocation.limit == unlimited || check(allocation) != Verdict::refused;
 }
 

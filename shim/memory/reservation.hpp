@@ -5,6 +5,7 @@
 #include <string_view>
 #include <utility>
 
+#include "policies/memory.hpp"
 #include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
@@ -22,14 +23,15 @@ class Reservation {
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
 
-  // All of the steps below, for a request that takes what it asks for. False if it is refused.
+  // All of the steps below, for a request that is in no pool. False if it is refused.
   bool reserve(uint64_t bytes) {
     note_request(bytes);
     const Limits& limits = limits_on(device_);
-    if (bytes > limits.preallocation || !try_charge(device_, bytes, limits.memory)) [[unlikely]] {
+    const uint64_t taken = footprint(bytes);
+    if (bytes > limits.preallocation || !try_charge(device_, taken, limits.memory)) [[unlikely]] {
       return reserve_slowly(bytes);
     }
-    bytes_ += bytes;
+    bytes_ += taken;
     return true;
   }
 
@@ -40,12 +42,12 @@ class Reservation {
   // False, with a finding, if the request is a preallocation that is refused.
   [[nodiscard]] bool check_preallocation(uint64_t requested) const;
 
-  // Makes it this large, whatever the limit.
+  // Makes it that of a request of this size, whatever the limit.
   void resize(uint64_t bytes);
 
   // Reports that `needed` bytes do not fit. True in an audit, where the call goes ahead.
-  bool report_over_limit(uint64_t requested,
-                         uint64_t needed) const;  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  bool report_over_limit(uint64_t requested, uint64_t needed, std::string_view remark = {}) const;
 
   void note_granted() const {
     accounts[device_].note_peak();

@@ -1,5 +1,7 @@
 #include "shim/memory/sizes.hpp"
 
+#include <cstring>
+
 #include "shim/host/undisturbed.hpp"
 
 namespace guard::hooks {
@@ -12,6 +14,8 @@ bool show_limit(NvmlDevice device, auto& sizes) {
   const Undisturbed undisturbed;
   std::array<char, nvml_longest_uuid> uuid{};
   GUARD_REAL(nvmlDeviceGetUUID, device, uuid.data(), nvml_longest_uuid);
+  // The driver gives a MIG instance the same digits, and we spell all of its UUIDs with `GPU`.
+  if (std::string_view(uuid.data()).starts_with("MIG-")) std::memcpy(uuid.data(), "GPU", 3);
   refresh_pools();
   sizes.total = shown_total(settings(), sizes.total);
   sizes.free = shown_free(sizes.free, sizes.total, held_on_uuid(uuid.data()));

@@ -2,6 +2,7 @@
 
 #include "policies/sizes.hpp"
 #include "shim/activity/launches.hpp"
+#include "shim/memory/queued.hpp"
 #include "shim/memory/reservation.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
@@ -10,27 +11,27 @@
 namespace guard::hooks {
 namespace {
 
-// Returns false if the request had to be undone.
-bool handle_overrun(Pool& pool, const PoolRequest& request, const Reservation& reservation) {
+// A pool also grows past the prediction for holes, and for frees that are still queued. Returns
+// false if the request had to be undone.
+bool handle_overrun(const Pool& pool, const PoolRequest& request, const Reservation& reservation) {
+  const auto is_within = [&] { return held_on(pool.device) <= limits_on(pool.device).memory; };
   if (!request.undo) {
     reservation.note_granted();  // before a trim hides the peak
     warn("a graph took more memory than foreseen, and has passed GUARD_MEMORY_LIMIT");
+    trim_pools(pool.device);
+    return true;
   }
-  trim_pools(pool.device);
-  if (!request.undo || held_on(pool.device) <= limits_on(pool.device).memory) return true;
+  if (make_room(pool.device, is_within)) return true;
   request.undo();
-  pool.with_balance([&](PoolBalance& balance) { balance.remove_live(request.bytes); });
-  pool.trim();
+  make_room(pool.device, is_within);
   return false;
 }
 
 CUresult request_within_limit(Pool& pool, const PoolRequest& request,
                               const Reservation& reservation, uint64_t limit) {
-  Pool::Admission admission = pool.begin_request(request, limit);
-  if (!admission.fits) {
-    trim_pools(pool.device);
-    admission = pool.begin_request(request, limit);
-  }
+  Pool::Admission admission{};
+  const auto admit = [&] { return (admission = pool.begin_request(request, limit)).fits; };
+  if (!admit() && request.bytes <= limit) make_room(pool.device, admit);
   uint64_t overrun = 0;
   if (admission.fits) {
     const CUresult result = request.make();
@@ -39,7 +40,7 @@ CUresult request_within_limit(Pool& pool, const PoolRequest& request,
       return result;
     }
   }
-  reservation.report_over_limit(request.bytes, admission.growth + overrun);
+  reservation.report_over_limit(request.asked, admission.growth + overrun);
   return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
@@ -53,22 +54,31 @@ CUresult request_unenforced(Pool& pool, const PoolRequest& request, const Reserv
   };
   const uint64_t growth = limit != unlimited ? pool.growth_once_trimmed(request) : 0;
   const bool is_predicted = growth > 0 && !would_fit(growth);
-  if (is_predicted) reservation.report_over_limit(request.bytes, growth);
+  if (is_predicted) reservation.report_over_limit(request.asked, growth);
   pool.begin_request(request, unlimited);
   const CUresult result = request.make();
   const uint64_t overrun = pool.end_request(request.bytes, result == CUDA_SUCCESS);
-  if (overrun > 0 && !is_predicted && request.undo && !would_fit(0)) {
-    reservation.report_over_limit(request.bytes, overrun);
+  const uint64_t grown = std::max(overrun, request.added ? request.added() : 0);
+  if (grown > 0 && !is_predicted && request.undo && !would_fit(0)) {
+    reservation.report_over_limit(request.asked, grown);
   }
   return result;
 }
 
 CUresult allocate_pooled(Call& call, Pool& pool, CUdeviceptr* address, size_t bytes) {
+  uint64_t added = 0;
+  const auto make = [&] {
+    const CUresult result = call();
+    if (result == CUDA_SUCCESS && *address != 0) added = pool.add_to_steps(*address, bytes);
+    return result;
+  };
   const auto undo = [&] {
     GUARD_REAL(cuMemFreeAsync, *address, call.stream());
-    *address = 0;
+    mark_queued(pool.device, call.stream());
+    pool.remove_allocation(std::exchange(*address, 0), bytes);
   };
-  const CUresult result = request_from(pool, {call.name(), bytes, std::ref(call), undo});
+  const CUresult result =
+      request_from(pool, {call.name(), bytes, bytes, make, undo, [&] { return added; }});
   if (result == CUDA_SUCCESS) record_pooled(*address, bytes, pool);
   return result;
 }
@@ -83,7 +93,7 @@ bool allocates_now(const Call& call, const CUdeviceptr* address) {
 CUresult request_from(Pool& pool, const PoolRequest& request) {
   const Reservation reservation(request.api, pool.device);
   if (request.graph == 0) reservation.note_request(request.bytes);
-  if (!reservation.check_preallocation(request.bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
+  if (!reservation.check_preallocation(request.asked)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   const uint64_t limit = limits_on(pool.device).memory;
   const CUresult result = settings().enforcing() && limit != unlimited

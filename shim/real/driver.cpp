@@ -13,13 +13,10 @@ bool is_default(CUstream stream) {
   return stream == nullptr || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
 }
 
-std::optional<uint64_t> pool_size(CUmemoryPool pool, CUdevice device, CUmemPool_attribute of_pool,
-                                  CUgraphMem_attribute of_graphs) {
+std::optional<uint64_t> pool_size(CUmemoryPool pool, CUmemPool_attribute attribute) {
+  const RelaxedCapture relaxed;
   uint64_t bytes = 0;
-  return if_succeeded(pool != nullptr
-                          ? GUARD_REAL(cuMemPoolGetAttribute, pool, of_pool, &bytes)
-                          : GUARD_REAL(cuDeviceGetGraphMemAttribute, device, of_graphs, &bytes),
-                      bytes);
+  return if_succeeded(GUARD_REAL(cuMemPoolGetAttribute, pool, attribute, &bytes), bytes);
 }
 
 }  // namespace
@@ -108,14 +105,30 @@ CUmemoryPool current_pool(CUdevice device) {
   return pool;
 }
 
-std::optional<uint64_t> reserved_by_pool(CUmemoryPool pool, CUdevice device) {
-  return pool_size(pool, device, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT,
-                   CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT);
+bool is_pooled(CUdeviceptr pointer) {
+  CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
+  CUmemoryPool pool = nullptr;
+  void* answer = &pool;
+  GUARD_REAL(cuPointerGetAttributes, 1U, &attribute, &answer, pointer);
+  return pool != nullptr;
 }
 
-std::optional<uint64_t> used_in_pool(CUmemoryPool pool, CUdevice device) {
-  return pool_size(pool, device, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
-                   CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT);
+std::optional<uint64_t> reserved_by_pool(CUmemoryPool pool, CUdevice device) {
+  if (pool != nullptr) return pool_size(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+  uint64_t bytes = 0;
+  return if_succeeded(GUARD_REAL(cuDeviceGetGraphMemAttribute, device,
+                                 CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes),
+                      bytes);
+}
+
+void trim_pool(CUmemoryPool pool, CUdevice device) {
+  const RelaxedCapture relaxed;
+  if (pool != nullptr) GUARD_REAL(cuMemPoolTrimTo, pool, size_t{0});
+  if (pool == nullptr) GUARD_REAL(cuDeviceGraphMemTrim, device);
+}
+
+std::optional<uint64_t> used_in_pool(CUmemoryPool pool) {
+  return pool_size(pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
 }
 
 }  // namespace guard::driver

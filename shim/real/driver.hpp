@@ -32,9 +32,25 @@ std::optional<int> device_count();
 std::optional<int> device_of(CUstream stream);
 bool is_capturing(CUstream stream);
 CUmemoryPool current_pool(CUdevice device);
+bool is_pooled(CUdeviceptr pointer);
+
+// Calls on pools and events invalidate a stream capture, even another thread's, unless they are
+// made while one of these lives.
+class RelaxedCapture {
+ public:
+  RelaxedCapture() { GUARD_REAL(cuThreadExchangeStreamCaptureMode, &mode_); }
+  ~RelaxedCapture() { GUARD_REAL(cuThreadExchangeStreamCaptureMode, &mode_); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+
+ private:
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
 
 // A null pool stands for the device's graph memory.
 std::optional<uint64_t> reserved_by_pool(CUmemoryPool pool, CUdevice device);
-std::optional<uint64_t> used_in_pool(CUmemoryPool pool, CUdevice device);
+void trim_pool(CUmemoryPool pool, CUdevice device);
+
+std::optional<uint64_t> used_in_pool(CUmemoryPool pool);
 
 }  // namespace guard::driver

@@ -1,8 +1,11 @@
 #include <mutex>
+#include <utility>
 
+#include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/report/text.hpp"
@@ -32,6 +35,30 @@ const AllowedDevices& allowed_among(int visible) {
   return found;
 }
 
+// A program that has chosen no device gets the first that the runtime can use. After a refusal it
+// would go on to an allowed device and run there unawares, so the rest of its search is refused
+// too.
+struct Refusal {
+  int device = no_device;
+  uint64_t search = 0;  // its site, if the runtime was searching
+};
+GUARD_THREAD_LOCAL Refusal last_refusal;
+
+uint64_t site_of_runtimes_search() {
+  const Undisturbed undisturbed;
+  Caller caller;
+  return runtime_chooses_device(caller.trace.stack()) ? caller.facts.site_hash : 0;
+}
+
+bool continues_refused_search(int device) {
+  const Refusal last = std::exchange(last_refusal, {});
+  if (last.search == 0 || device != last.device + 1 || site_of_runtimes_search() != last.search) {
+    return false;
+  }
+  last_refusal = {device, last.search};
+  return true;
+}
+
 bool hides_devices() { return settings().enforcing() && settings().cpu_only; }
 
 // NVML is asked first, as it has its own errors for a call that comes before nvmlInit.
@@ -52,11 +79,15 @@ bool admit_device(std::string_view api, int device) {
   if (settings().devices.is_all()) return true;
   const int visible = driver::device_count().value_or(0);
   // The driver has its own error for no such device.
-  if (device < 0 || device >= visible || is_allowed(device, visible)) return true;
+  if (device < 0 || device >= visible) return true;
+  if (continues_refused_search(device)) return false;
+  if (is_allowed(device, visible)) return true;
   const std::string& source = allowed_among(visible).source;
   const std::string remark = source.empty() ? "" : ", and " + source;
-  return check({.kind = Kind::device, .api = api, .device = device, .remark = remark}) !=
-         Verdict::refused;
+  const Operation operation{.kind = Kind::device, .api = api, .device = device, .remark = remark};
+  if (check(operation) != Verdict::refused) return true;
+  last_refusal = {device, site_of_runtimes_search()};
+  return false;
 }
 
 NvmlResult hooks::nvml_count_devices(Call& call, unsigned* count) {

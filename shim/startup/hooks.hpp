@@ -44,6 +44,7 @@ CUresult get_primary_state(Call& call, CUdevice device, unsigned* flags, int* ac
 // A green context retains the primary one.
 CUresult create_green_context(Call& call, CUgreenCtx* context, CUdevResourceDesc resources,
                               CUdevice device);
+CUresult destroy_green_context(Call& call, CUgreenCtx context);
 
 // context_stack.cpp: the thread's context stack, which a deferred context can join without
 // existing.

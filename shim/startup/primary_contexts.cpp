@@ -4,6 +4,7 @@
 #include "shim/check/check.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/memory/contexts.hpp"
+#include "shim/memory/queued.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
@@ -151,6 +152,15 @@ CUresult create_green_context(Call& call, CUgreenCtx* /*context*/, CUdevResource
       settings().context != Level::allow && driver::primary_context_active(device) == false;
   if (creates && check(creation) == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
   return call_retaining(call, device);
+}
+
+CUresult destroy_green_context(Call& call, CUgreenCtx context) {
+  CUcontext handle = nullptr;
+  if (context == nullptr || GUARD_REAL(cuCtxFromGreenCtx, &handle, context) != CUDA_SUCCESS) {
+    return call();
+  }
+  forget_queued(handle);
+  return end_real(call, driver::device_of(handle).value_or(no_device));
 }
 
 }  // namespace guard::hooks

@@ -19,12 +19,12 @@ void Transfers::add(std::optional<Place> to, std::optional<Place> from, uint64_t
   to = std::max(*to, host);
   from = std::max(*from, host);
   if (*to == *from) return;
-  uses_pageable_ |= is_pageable;
   const Direction direction = *from == host ? Direction::host_to_device
                               : *to == host ? Direction::device_to_host
                                             : Direction::device_to_device;
   Total& total = totals_[static_cast<size_t>(direction)];
   ++total.count;
+  if (is_pageable) total.pageable_bytes = saturating_add(total.pageable_bytes, bytes);
   if (bytes < watch::smallest_transfer.load(std::memory_order_relaxed)) return;
   total.bytes = saturating_add(total.bytes, bytes);
   total.device = *to == host ? *from : *to;
@@ -44,11 +44,14 @@ bool Transfers::empty() const {
                      [](const Total& total) { return total.count == 0; });
 }
 
-// A copy between devices returns at once, whatever its name.
+// A copy between devices returns at once, whatever its name. So does an asynchronous upload from
+// pageable memory that fits the driver's staging buffer.
 bool Transfers::makes_host_wait(std::string_view api) const {
-  const auto has = [this](Direction way) { return totals_[static_cast<size_t>(way)].count > 0; };
-  return (has(Direction::host_to_device) || has(Direction::device_to_host)) &&
-         (uses_pageable_ || api.find("Async") == std::string_view::npos);
+  constexpr uint64_t staging_buffer = 2 << 20;
+  const Total& up = totals_[static_cast<size_t>(Direction::host_to_device)];
+  const Total& down = totals_[static_cast<size_t>(Direction::device_to_host)];
+  if (api.find("Async") == std::string_view::npos) return up.count + down.count > 0;
+  return up.pageable_bytes > staging_buffer || down.pageable_bytes > 0;
 }
 
 CUresult Transfers::make(Call& call) const {
@@ -70,8 +73,9 @@ bool Transfers::pass(std::string_view api, Layer layer) const {
     const Total& total = totals_[static_cast<size_t>(direction)];
     copies += total.count;
     if (total.bytes == 0) continue;
-    operations[used++] = {Kind::transfer, api,   total.device,   total.bytes,
-                          direction,      layer, !uses_pageable_};
+    operations[used++] = {
+        Kind::transfer,           api, total.device, total.bytes, direction, layer,
+        total.pageable_bytes == 0};
   }
   if (check(std::span(operations).first(used)) == Verdict::refused) return false;
   if (layer != Layer::pjrt && copies > 0) spend(Measure::transfers, api, copies);

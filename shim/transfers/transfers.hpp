@@ -38,10 +38,10 @@ class Transfers {
     uint64_t count = 0;
     uint64_t bytes = 0;  // of the copies that are large enough to judge
     int device = no_device;
+    uint64_t pageable_bytes = 0;
   };
   std::array<Total, directions.size()> totals_;
   uint64_t all_bytes_ = 0;  // of transfers and other copies alike
-  bool uses_pageable_ = false;
 };
 
 }  // namespace guard

@@ -2,8 +2,10 @@
 
 #include "entry/implementations.h"
 #include "model/arrays.h"
+#include "model/blocks.h"
 #include "model/call.h"
 #include "model/contexts.h"
+#include "model/streams.h"
 
 namespace cudasim::api {
 namespace {
@@ -59,7 +61,7 @@ void cuArray3DCreate_v2(CUarray* handle, const CUDA_ARRAY3D_DESCRIPTOR* shape) {
   require(handle != nullptr);
   Array array = uncharged_array(context, given(shape));
   call().line.bytes = array.storage->size();
-  array.charge = std::make_unique<Charge>(context.device, array.storage->size());
+  array.charge = claim_blocks(context, array.storage->size());
   *handle = the<Arrays>().add(std::move(array));
 }
 
@@ -73,6 +75,7 @@ void cuArrayDestroy(CUarray handle) {
   current_context();
   const Array& array = the<Arrays>().at(handle);
   require(array.charge != nullptr);
+  wait_for_context(array.context);
   call().line.bytes = array.storage->size();
   the<Arrays>().remove(handle);
 }
@@ -105,7 +108,7 @@ void cuMipmappedArrayCreate(CUmipmappedArray* handle, const CUDA_ARRAY3D_DESCRIP
     mipmap.bytes = checked_sum(mipmap.bytes, levels.back().storage->size());
   }
   call().line.bytes = mipmap.bytes;
-  mipmap.charge = std::make_unique<Charge>(context.device, mipmap.bytes);
+  mipmap.charge = claim_blocks(context, mipmap.bytes);
   for (Array& level : levels) mipmap.levels.push_back(the<Arrays>().add(std::move(level)));
   *handle = the<Mipmaps>().add(std::move(mipmap));
 }
@@ -120,6 +123,7 @@ void cuMipmappedArrayGetLevel(CUarray* array, CUmipmappedArray handle, unsigned 
 void cuMipmappedArrayDestroy(CUmipmappedArray handle) {
   current_context();
   const Mipmap& mipmap = the<Mipmaps>().at(handle);
+  wait_for_context(mipmap.context);
   call().line.bytes = mipmap.bytes;
   for (CUarray level : mipmap.levels) the<Arrays>().remove(level);
   the<Mipmaps>().remove(handle);

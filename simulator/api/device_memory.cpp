@@ -1,5 +1,6 @@
 #include "entry/implementations.h"
 #include "machine/settings.h"
+#include "model/blocks.h"
 #include "model/call.h"
 #include "model/contexts.h"
 #include "model/devices.h"
@@ -45,7 +46,7 @@ void cuMemAlloc_v2(CUdeviceptr* pointer, size_t bytes) {
   require(pointer != nullptr);
   Region region = device_region(Origin::kPlain, context.device, bytes);
   region.context = context.handle;
-  region.claim = std::make_shared<Charge>(context.device, bytes);
+  region.claim = claim_blocks(context, bytes);
   *pointer = add_region(std::move(region));
 }
 
@@ -74,6 +75,7 @@ void cuMemFree_v2(CUdeviceptr pointer) {
   const Region& region = region_starting_at(pointer);
   require(region.origin == Origin::kPlain || region.origin == Origin::kManaged ||
           region.origin == Origin::kPool || region.origin == Origin::kGraph);
+  if (region.context != nullptr) wait_for_context(region.context);
   free_region(region);
 }
 

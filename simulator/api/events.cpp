@@ -19,11 +19,12 @@ void cuEventCreate(CUevent* handle, unsigned flags) {
 void cuEventDestroy_v2(CUevent handle) { the<Events>().remove(handle); }
 
 void cuEventRecordWithFlags(CUevent handle, CUstream stream_handle, unsigned flags) {
-  const Stream& stream = use_stream(stream_handle);
+  Stream& stream = use_stream(stream_handle);
   Event& event = the<Events>().at(handle);
   require(event.context == stream.context, CUDA_ERROR_INVALID_HANDLE);
   require(flags == CU_EVENT_RECORD_DEFAULT, CUDA_ERROR_NOT_SUPPORTED);
   event.time = std::chrono::steady_clock::now();
+  event.mark = mark_of(stream);
   event.capture = stream.capture;
   event.tail = stream.tail;
 }
@@ -33,7 +34,7 @@ void cuEventRecord(CUevent event, CUstream stream) {
 }
 
 void cuEventQuery(CUevent handle) {
-  require(the<Events>().at(handle).capture.expired(), CUDA_ERROR_CAPTURED_EVENT);
+  require(event_to_wait_for(handle).mark.is_finished(), CUDA_ERROR_NOT_READY);
 }
 
 void cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
@@ -46,13 +47,16 @@ void cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
       std::chrono::duration<float, std::milli>(time_of(end) - time_of(start)).count();
 }
 
-// Only a captured event leaves anything to wait for: it draws the stream into its capture.
+// A captured event draws the stream into its capture.
 void cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags) {
   Stream& stream = use_stream(stream_handle);
   const Event& event = the<Events>().at(handle);
   require(flags <= CU_EVENT_WAIT_EXTERNAL);
   const std::shared_ptr<Capture> capture = event.capture.lock();
-  if (!capture) return;
+  if (!capture) {
+    for (const auto& gate : event.mark.gates) add_gate(stream, gate);
+    return;
+  }
 
   require(stream.kind != StreamKind::kLegacy, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
   if (!stream.capture) join_capture(stream, capture);

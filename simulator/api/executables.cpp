@@ -3,6 +3,7 @@
 
 #include "entry/implementations.h"
 #include "model/call.h"
+#include "model/graph_memory.h"
 #include "model/graphs.h"
 #include "model/memory.h"
 #include "model/streams.h"
@@ -10,18 +11,30 @@
 namespace cudasim::api {
 namespace {
 
-// Grows each device's graph pool to the most that the steps hold at once, so that a launch either
+// Makes room on each device for the most that the steps hold at once, so that a launch either
 // fails before its first step or has all the memory that it needs.
-void reserve_memory(const Executable& executable) {
-  std::map<CUdeviceptr, std::shared_ptr<void>> claims;
+void reserve_memory(const Executable& executable, Stream& stream) {
+  struct Need {
+    size_t peak = 0;
+    size_t held = 0;
+  };
+  std::map<CUdevice, Need> needs;
+  std::map<CUdeviceptr, std::pair<CUdevice, size_t>> held;
   for (const Step& step : executable.steps) {
     if (const auto* allocation = std::get_if<GraphAllocation>(&step.work)) {
       const CUDA_MEM_ALLOC_NODE_PARAMS& planned = allocation->parameters;
       if (region_containing(planned.dptr) != nullptr) continue;
-      claims[planned.dptr] = graph_pool(planned.poolProps.location.id).claim(planned.bytesize);
+      const auto [device, bytes] =
+          held[planned.dptr] = {planned.poolProps.location.id, graph_footprint(planned.bytesize)};
+      needs[device].peak = std::max(needs[device].peak, needs[device].held += bytes);
     } else if (const auto* free = std::get_if<GraphFree>(&step.work)) {
-      claims.erase(free->address);
+      if (const auto freed = held.extract(free->address)) {
+        needs[freed.mapped().first].held -= freed.mapped().second;
+      }
     }
+  }
+  for (const auto& [device, need] : needs) {
+    graph_memory(device).begin_launch(need.peak, need.held, mark_of(stream));
   }
 }
 
@@ -101,26 +114,26 @@ void cuGraphExecUpdate_v2(CUgraphExec handle, CUgraph graph, CUgraphExecUpdateRe
 void cuGraphExecDestroy(CUgraphExec executable) { the<Executables>().remove(executable); }
 
 void cuGraphUpload(CUgraphExec executable, CUstream stream) {
-  launch_stream(stream);
-  reserve_memory(the<Executables>().at(executable));
+  Stream& queue = launch_stream(stream);
+  reserve_memory(the<Executables>().at(executable), queue);
 }
 
 void cuGraphLaunch(CUgraphExec handle, CUstream stream) {
-  launch_stream(stream);
+  Stream& queue = launch_stream(stream);
   const Executable& executable = the<Executables>().at(handle);
   free_leftovers(executable);
-  reserve_memory(executable);
+  reserve_memory(executable, queue);
   for (const Step& step : executable.steps) perform(step.work);
   call().line.bytes.reset();  // a free node's size is not the launch's
 }
 
 void cuDeviceGraphMemTrim(CUdevice device) {
-  graph_pool(device).trim_to(0);
+  graph_memory(device).trim();
   report_held(device);
 }
 
 void cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute, void* value) {
-  const Pool& pool = graph_pool(device);
+  const GraphMemory& pool = graph_memory(device);
   auto& bytes = given(static_cast<cuuint64_t*>(value));
   switch (attribute) {
     case CU_GRAPH_MEM_ATTR_USED_MEM_CURRENT: bytes = pool.used(); break;
@@ -132,7 +145,7 @@ void cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribut
 }
 
 void cuDeviceSetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute, void* value) {
-  Pool& pool = graph_pool(device);
+  GraphMemory& pool = graph_memory(device);
   require(given(static_cast<cuuint64_t*>(value)) == 0);
   if (attribute == CU_GRAPH_MEM_ATTR_USED_MEM_HIGH) {
     pool.used_high = pool.used();

@@ -40,6 +40,7 @@ void cuMemFreeHost(void* pointer) {
   if (pointer == nullptr) return;
   const Region& region = region_starting_at(address_of(pointer));
   require(region.origin == Origin::kPinned);
+  wait_for_context(region.context);
   free_region(region);
 }
 

@@ -44,6 +44,14 @@ void cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigned gr
                       stream, arguments, nullptr);
 }
 
+// Only a kernel reads the map.
+void cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType, cuuint32_t, void*,
+                            const cuuint64_t*, const cuuint64_t*, const cuuint32_t*,
+                            const cuuint32_t*, CUtensorMapInterleave, CUtensorMapSwizzle,
+                            CUtensorMapL2promotion, CUtensorMapFloatOOBfill) {
+  given(map) = {};
+}
+
 void cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
   require(function != nullptr);
   CUDA_HOST_NODE_PARAMS host{};

@@ -21,11 +21,18 @@ Pool& pool_at(CUmemoryPool handle) {
   return pool;
 }
 
+CUmemoryPool add_pool(std::optional<CUdevice> device, size_t most = 0) {
+  const auto pool = std::make_shared<Pool>(device, most);
+  CUmemoryPool handle = the<Pools>().add(pool);
+  the<LivingPools>()[handle] = pool;
+  return handle;
+}
+
 Choice& choice_for(std::optional<CUdevice> device) {
   if (device) use_device(*device);
   Choice& choice = the<std::map<std::optional<CUdevice>, Choice>>()[device];
   if (choice.by_default == nullptr) {
-    choice.by_default = the<Pools>().add(std::make_shared<Pool>(device));
+    choice.by_default = add_pool(device);
     the<Pools>().at(choice.by_default)->is_default = true;
   }
   if (the<Pools>().find(choice.current) == nullptr) choice.current = choice.by_default;
@@ -87,11 +94,14 @@ void cuMemAllocFromPoolAsync(CUdeviceptr* pointer, size_t bytes, CUmemoryPool ha
   }
 
   forbid_capture(stream);
+  forbid_unsafe_call_during_capture();
   const std::optional<CUdevice> device = pool.device();
-  Region region = device ? device_region(Origin::kPool, *device, bytes)
+  auto [address, claim] = pool.claim(bytes, stream.id);
+  Region region = device ? unplaced_region(Origin::kPool, *device, bytes)
                          : host_visible_region(Origin::kPool, stream.device, bytes);
+  if (device) region.start = address;
   region.pool = handle;
-  region.claim = pool.claim(bytes);
+  region.claim = std::move(claim);
   *pointer = add_region(std::move(region));
 }
 
@@ -111,25 +121,32 @@ void cuMemFreeAsync(CUdeviceptr pointer, CUstream handle) {
   const Region& region = region_starting_at(pointer);
   require(region.origin == Origin::kPool || region.origin == Origin::kGraph ||
           region.origin == Origin::kPlain);
+  if (region.origin == Origin::kPool)
+    the<LivingPools>().at(region.pool)->free_next_at(mark_of(stream));
   free_region(region);
 }
 
 void cuMemPoolCreate(CUmemoryPool* handle, const CUmemPoolProps* properties) {
   require(handle != nullptr);
   const auto device = pool_device(given(properties).location, properties->allocType);
-  *handle = the<Pools>().add(std::make_shared<Pool>(device, properties->maxSize));
+  *handle = add_pool(device, properties->maxSize);
 }
 
 void cuMemPoolDestroy(CUmemoryPool handle) {
   Pool& pool = pool_at(handle);
   require(!pool.is_default);
-  pool.abandon();
+  pool.release_threshold = 0;
+  pool.trim_to(0);
   the<Pools>().remove(handle);
 }
 
-void cuMemPoolTrimTo(CUmemoryPool pool, size_t keep) { pool_at(pool).trim_to(keep); }
+void cuMemPoolTrimTo(CUmemoryPool pool, size_t keep) {
+  forbid_unsafe_call_during_capture();
+  pool_at(pool).trim_to(keep);
+}
 
 void cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void* value) {
+  forbid_unsafe_call_during_capture();
   Pool& pool = pool_at(handle);
   if (is_reuse_policy(attribute)) {
     given(static_cast<int*>(value)) = pool.reuse_policies.emplace(attribute, 1).first->second;

@@ -48,7 +48,12 @@ void cuStreamGetPriority(CUstream stream, int* priority) {
   given(priority) = use_stream(stream).priority;
 }
 
-void cuStreamQuery(CUstream stream) { forbid_capture(use_stream(stream)); }
+void cuStreamQuery(CUstream handle) {
+  Stream& stream = use_stream(handle);
+  forbid_capture(stream);
+  forbid_unsafe_call_during_capture();
+  require(mark_of(stream).is_finished(), CUDA_ERROR_NOT_READY);
+}
 
 void cuStreamAddCallback(CUstream stream, CUstreamCallback callback, void* data, unsigned flags) {
   forbid_capture(use_stream(stream));

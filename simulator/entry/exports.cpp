@@ -38,6 +38,7 @@ std::tuple<Parameters...> parameters_of(CUresult (*)(Parameters...));
 #define EACH_9(form, symbol) EACH_8(form, symbol), form(symbol, 8)
 #define EACH_10(form, symbol) EACH_9(form, symbol), form(symbol, 9)
 #define EACH_11(form, symbol) EACH_10(form, symbol), form(symbol, 10)
+#define EACH_12(form, symbol) EACH_11(form, symbol), form(symbol, 11)
 
 #define EXPORT(symbol, arity, needs, body)                                \
   extern "C" CUresult symbol(EACH_##arity(NAMED, symbol)) {               \

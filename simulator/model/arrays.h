@@ -16,7 +16,7 @@ struct Array {
   CUDA_ARRAY3D_DESCRIPTOR shape{};
   size_t element_size = 0;
   std::unique_ptr<Storage> storage;
-  std::unique_ptr<Charge> charge;  // null for a level, which its mipmap pays for
+  std::shared_ptr<void> charge;  // null for a level, which its mipmap pays for
 
   size_t row_bytes() const { return shape.Width * element_size; }
   size_t rows() const { return std::max<size_t>(shape.Height, 1); }
@@ -27,7 +27,7 @@ struct Mipmap {
   CUcontext context = nullptr;
   std::vector<CUarray> levels;
   size_t bytes = 0;
-  std::unique_ptr<Charge> charge;
+  std::shared_ptr<void> charge;
 };
 
 using Arrays = Handles<CUarray, Array>;

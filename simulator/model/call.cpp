@@ -1,6 +1,7 @@
 #include "model/call.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
@@ -12,6 +13,7 @@
 #include "model/devices.h"
 #include "model/errors.h"
 #include "model/pauses.h"
+#include "model/progress.h"
 
 namespace cudasim {
 namespace {
@@ -20,8 +22,10 @@ constinit std::mutex lock;
 Call* serving = nullptr;
 constinit std::atomic<void (*)()> pause_function = nullptr;
 
-void pause_if_asked() {
-  if (const auto pause = pause_function.load()) pause();
+// Changing a thread's capture mode is nothing that another thread could race with.
+void pause_if_asked(std::string_view name) {
+  const auto pause = pause_function.load();
+  if (pause != nullptr && name != "cuThreadExchangeStreamCaptureMode") pause();
 }
 
 // The lock is not taken around fork, where it could deadlock with the program's own handlers.
@@ -33,7 +37,9 @@ void pause_if_asked() {
   });
 }
 
-CUresult attempt(const char* symbol, Needs needs, void (*body)(void*), void* closure) {
+// Empty if the call has to wait.
+std::optional<CUresult> attempt(const char* symbol, Needs needs, void (*body)(void*),
+                                void* closure) {
   try {
     if (const int code = forced_failure(symbol)) return static_cast<CUresult>(code);
     if (needs == Needs::kInit && !driver_started()) return CUDA_ERROR_NOT_INITIALIZED;
@@ -41,6 +47,8 @@ CUresult attempt(const char* symbol, Needs needs, void (*body)(void*), void* clo
     return CUDA_SUCCESS;
   } catch (const Failure& failure) {
     return failure.code;
+  } catch (const MustWait&) {
+    return std::nullopt;
   } catch (const std::bad_alloc&) {
     return CUDA_ERROR_OUT_OF_MEMORY;
   }
@@ -61,17 +69,20 @@ CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closu
   Call served;
   served.line.api = symbol;
   served.per_thread_stream = name.ends_with("_ptds") || name.ends_with("_ptsz");
-  pause_if_asked();
-  {
+  pause_if_asked(name);
+  for (;; usleep(100)) {
     const std::lock_guard one_at_a_time(lock);
     serving = &served;
-    served.line.result = attempt(symbol, needs, body, closure);
+    const std::optional<CUresult> result = attempt(symbol, needs, body, closure);
+    if (!result) continue;
+    served.line.result = *result;
     if (served.reports_held) served.line.held = devices()[*served.line.device].held;
     record(served.line);
     serving = nullptr;
+    break;
   }
   for (const auto& callback : served.callbacks) callback();
-  pause_if_asked();
+  pause_if_asked(name);
   errno = saved_errno;
   return static_cast<CUresult>(served.line.result);
 }

@@ -7,6 +7,7 @@
 #include "model/code.h"
 #include "model/devices.h"
 #include "model/memory.h"
+#include "model/pools.h"
 #include "model/streams.h"
 #include "model/threads.h"
 
@@ -40,6 +41,7 @@ void begin_context(Context& context) {
 void end_context(Context& context) {
   const auto owned = [&](const auto& object) { return object.context == context.handle; };
   std::erase_if(the<Regions>(), [&](const auto& entry) { return owned(entry.second); });
+  release_pool_surplus(context.device, owned);
   the<Arrays>().remove_if(owned);
   the<Mipmaps>().remove_if(owned);
   the<Streams>().remove_if(owned);
@@ -64,7 +66,7 @@ Context& active_context(CUcontext handle) {
   Context& context = the<Contexts>().at(handle);
   use_device(context.device);
   require(context.active, CUDA_ERROR_CONTEXT_IS_DESTROYED);
-  return context;
+  return context.green ? active_context(primary_context(context.device).handle) : context;
 }
 
 Context& current_context() { return active_context(current_handle()); }

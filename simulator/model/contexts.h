@@ -13,6 +13,7 @@ struct Context {
   CUcontext handle = nullptr;
   CUdevice device = 0;
   bool primary = false;
+  bool green = false;
   bool active = false;
   uint64_t id = 0;
   unsigned references = 0;

@@ -11,7 +11,7 @@
 namespace cudasim {
 namespace {
 
-// The first cuInit's result, which every later one repeats.
+// Set once cuInit has succeeded. One that fails can be tried again.
 constinit std::optional<CUresult> start_result;
 
 // The card that an item of CUDA_VISIBLE_DEVICES names: by index, or by a unique start of its UUID.
@@ -51,7 +51,12 @@ CUresult find_devices() {
 }  // namespace
 
 void start_driver() {
-  if (!start_result) start_result = find_devices();
+  if (!start_result) {
+    devices().clear();
+    const CUresult result = find_devices();
+    require(result == CUDA_SUCCESS, result);
+    start_result = result;
+  }
   require(driver_started(), *start_result);
 }
 

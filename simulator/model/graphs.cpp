@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "model/graph_memory.h"
 #include "model/memory.h"
 
 namespace cudasim {
@@ -112,7 +113,7 @@ void commit(const GraphAllocation& allocation) {
   region.start = allocation.parameters.dptr;
   region.size = allocation.parameters.bytesize;
   region.device = allocation.parameters.poolProps.location.id;
-  region.claim = graph_pool(region.device).claim(region.size);
+  region.claim = graph_memory(region.device).claim(region.size);
   region.storage = std::make_shared<Storage>(region.size);
   region.addresses = allocation.addresses;
   add_region(std::move(region));
@@ -122,13 +123,6 @@ void free_graph_allocation(CUdeviceptr address) {
   const Region& region = region_starting_at(address);
   require(region.origin == Origin::kGraph);
   free_region(region);
-}
-
-Pool& graph_pool(CUdevice device) {
-  use_device(device);
-  auto& pool = the<std::map<CUdevice, std::shared_ptr<Pool>>>()[device];
-  if (!pool) pool = std::make_shared<Pool>(device);
-  return *pool;
 }
 
 }  // namespace cudasim

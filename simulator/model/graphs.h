@@ -52,7 +52,4 @@ GraphFree plan_free(CUdeviceptr address);
 void commit(const GraphAllocation& allocation);
 void free_graph_allocation(CUdeviceptr address);
 
-// Where a device's graph allocations come from. Only cuDeviceGraphMemTrim shrinks it.
-Pool& graph_pool(CUdevice device);
-
 }  // namespace cudasim

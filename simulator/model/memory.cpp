@@ -7,6 +7,13 @@
 namespace cudasim {
 namespace {
 
+bool allows(const Region& mapping, CUmemAccess_flags wanted) {
+  return std::ranges::any_of(mapping.access,
+                             [&](const auto& grant) { return (grant.second & wanted) == wanted; });
+}
+
+}  // namespace
+
 Region unplaced_region(Origin origin, CUdevice device, size_t bytes) {
   Region region;
   region.origin = origin;
@@ -15,13 +22,6 @@ Region unplaced_region(Origin origin, CUdevice device, size_t bytes) {
   region.storage = std::make_shared<Storage>(bytes);
   return region;
 }
-
-bool allows(const Region& mapping, CUmemAccess_flags wanted) {
-  return std::ranges::any_of(mapping.access,
-                             [&](const auto& grant) { return (grant.second & wanted) == wanted; });
-}
-
-}  // namespace
 
 Region device_region(Origin origin, CUdevice device, size_t bytes) {
   Region region = unplaced_region(origin, device, bytes);

@@ -33,7 +33,9 @@ struct Region {
 
 using Regions = std::map<CUdeviceptr, Region>;
 
-// A region with fresh device addresses and bytes, neither charged nor known to the driver yet.
+// A region with fresh bytes, neither charged nor known to the driver yet.
+Region unplaced_region(Origin origin, CUdevice device, size_t bytes);
+// The same with fresh device addresses.
 Region device_region(Origin origin, CUdevice device, size_t bytes);
 // The same for memory that the program reaches at the same address.
 Region host_visible_region(Origin origin, CUdevice device, size_t bytes);

@@ -19,6 +19,19 @@ struct Joined {
   std::set<CUstream> handles;
 };
 
+// Gates that may still be closed, with their streams' contexts, and whether those are blocking.
+struct ContextGate {
+  std::shared_ptr<Gate> gate;
+  CUcontext context;
+  bool is_blocking;
+};
+
+std::vector<ContextGate>& closed_gates() {
+  auto& gates = the<std::vector<ContextGate>>();
+  std::erase_if(gates, [](const ContextGate& entry) { return entry.gate->is_open(); });
+  return gates;
+}
+
 Stream& default_stream(StreamKind kind) {
   const Context& context = current_context();
   const uint64_t thread = kind == StreamKind::kPerThread ? this_thread().id : 0;
@@ -61,6 +74,28 @@ Stream& use_stream(CUstream handle) {
   return stream;
 }
 
+Mark mark_of(Stream& stream) {
+  std::erase_if(stream.gates, [](const auto& gate) { return gate->is_open(); });
+  Mark mark{stream.context, stream.id, next_id(), stream.gates};
+  for (const auto& [gate, context, is_blocking] : closed_gates()) {
+    if (stream.kind == StreamKind::kLegacy && context == stream.context && is_blocking) {
+      mark.gates.push_back(gate);
+    }
+  }
+  return mark;
+}
+
+void add_gate(Stream& stream, std::shared_ptr<Gate> gate) {
+  closed_gates().push_back({gate, stream.context, (stream.flags & CU_STREAM_NON_BLOCKING) == 0});
+  stream.gates.push_back(std::move(gate));
+}
+
+void wait_for_context(CUcontext context) {
+  for (const ContextGate& closed : closed_gates()) {
+    if (closed.context == context) throw MustWait{};
+  }
+}
+
 void submit(Stream& stream, const Work& work) {
   forbid_implicit_dependency(stream);
   if (!stream.capture) return perform(work);
@@ -89,6 +124,13 @@ void forbid_unsafe_call_during_capture() {
                         thread.capture_mode == CU_STREAM_CAPTURE_MODE_GLOBAL;
     if (own || global) forbid_capture(*stream);
   }
+}
+
+const Event& event_to_wait_for(CUevent handle) {
+  const Event& event = the<Events>().at(handle);
+  require(event.capture.expired(), CUDA_ERROR_CAPTURED_EVENT);
+  forbid_unsafe_call_during_capture();
+  return event;
 }
 
 std::vector<Stream*> capturing_streams() {

@@ -1,4 +1,4 @@
-// Work is done as it is submitted, so a stream is always idle unless it is being captured.
+// Streams, events and captures. Work is done as it is submitted; see progress.h.
 #pragma once
 
 #include <chrono>
@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/handles.h"
+#include "model/progress.h"
 #include "model/work.h"
 
 namespace cudasim {
@@ -32,6 +33,8 @@ struct Stream {
   unsigned flags = 0;
   int priority = 0;
   std::shared_ptr<Capture> capture;
+  std::vector<std::shared_ptr<Gate>> gates;
+  size_t staged = 0;              // pageable bytes that wait behind them
   std::vector<CUgraphNode> tail;  // what the next captured node depends on
 };
 
@@ -39,6 +42,7 @@ struct Event {
   CUcontext context = nullptr;
   unsigned flags = 0;
   std::optional<std::chrono::steady_clock::time_point> time;
+  Mark mark;
   std::weak_ptr<Capture> capture;
   std::vector<CUgraphNode> tail;
 };
@@ -52,6 +56,11 @@ inline constexpr int kGreatestPriority = -5;
 // Resolves the default streams too, and names the device in the record.
 Stream& use_stream(CUstream handle);
 
+// The end of the work that the stream has been given. The legacy stream follows blocking ones.
+Mark mark_of(Stream& stream);
+void add_gate(Stream& stream, std::shared_ptr<Gate> gate);
+void wait_for_context(CUcontext context);
+
 // Does the work, or adds it to the graph being captured.
 void submit(Stream& stream, const Work& work);
 
@@ -60,6 +69,9 @@ void forbid_capture(Stream& stream);
 void forbid_capture_in(CUcontext context);
 // For calls such as cuMemAlloc, which the thread's capture mode may rule out.
 void forbid_unsafe_call_during_capture();
+
+// Fails if a capture forbids querying the event or waiting for it.
+const Event& event_to_wait_for(CUevent handle);
 
 // Every stream that is part of a capture.
 std::vector<Stream*> capturing_streams();

@@ -18,8 +18,19 @@ namespace {
 
 constinit std::atomic<int> sessions = 0;
 
-// A card's handle is the address of its byte here.
-char cards[kMostDevices];
+// A card's handle is the address of its byte here. Under MIG each has one instance, which is the
+// driver's device, and whose handle is in the second half.
+char cards[2 * kMostDevices];
+
+bool is_instance(Card card) { return reinterpret_cast<char*>(card) >= cards + kMostDevices; }
+
+// An instance has the UUID that the driver gives, with another prefix, and its card has its own.
+std::string name_of(int index, bool of_instance) {
+  std::string name = uuid_text(index);
+  if (of_instance) name.replace(0, 3, "MIG");
+  if (!of_instance && settings().mig) name.back() = 'f';
+  return name;
+}
 
 template <typename Body>
 Result serve_before_init(const char* symbol, Body body) {
@@ -43,7 +54,8 @@ Result serve(const char* symbol, Body body) {
 template <typename Body>
 Result serve_card(const char* symbol, Card card, Body body) {
   return serve(symbol, [&](RecordLine& line) {
-    const uintptr_t index = reinterpret_cast<uintptr_t>(card) - reinterpret_cast<uintptr_t>(cards);
+    uintptr_t index = reinterpret_cast<uintptr_t>(card) - reinterpret_cast<uintptr_t>(cards);
+    if (settings().mig && is_instance(card)) index -= kMostDevices;
     if (index >= static_cast<uintptr_t>(settings().devices)) return kInvalidArgument;
     line.device = static_cast<int>(index);
     return body(static_cast<int>(index));
@@ -176,8 +188,14 @@ Result nvmlDeviceGetHandleByIndex_v2(unsigned index, Card* card) {
 }
 
 Result nvmlDeviceGetHandleByUUID(const char* id, Card* card) {
-  return find_card(__func__, card, id != nullptr ? kNotFound : kInvalidArgument,
-                   [&](int index) { return id != nullptr && uuid_text(index) == id; });
+  const bool of_instance = settings().mig && id != nullptr && std::strncmp(id, "MIG", 3) == 0;
+  const Result result =
+      find_card(__func__, card, id != nullptr ? kNotFound : kInvalidArgument,
+                [&](int index) { return id != nullptr && name_of(index, of_instance) == id; });
+  if (result == kSuccess && of_instance) {
+    *card = reinterpret_cast<Card>(reinterpret_cast<char*>(*card) + kMostDevices);
+  }
+  return result;
 }
 
 Result nvmlDeviceGetHandleByPciBusId_v2(const char* id, Card* card) {
@@ -196,8 +214,9 @@ Result nvmlDeviceGetName(Card card, char* name, unsigned size) {
 }
 
 Result nvmlDeviceGetUUID(Card card, char* id, unsigned size) {
-  return serve_card(__func__, card,
-                    [&](int index) { return store_text(id, size, uuid_text(index)); });
+  return serve_card(__func__, card, [&](int index) {
+    return store_text(id, size, name_of(index, is_instance(card)));
+  });
 }
 
 Result nvmlDeviceGetPciInfo_v3(Card card, Pci* pci) {
@@ -233,7 +252,7 @@ Result nvmlDeviceGetMemoryInfo_v2(Card card, MemoryV2* memory) {
   });
 }
 
-// MIG is off, now and after a restart.
+// The mode is the same now and after a restart.
 Result nvmlDeviceGetMigMode(Card card, unsigned* current, unsigned* pending) {
   return serve_card(__func__, card, [&](int) {
     return store(current, settings().mig) == kSuccess ? store(pending, settings().mig)

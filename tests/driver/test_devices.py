@@ -1,5 +1,7 @@
 """GUARD_DEVICES."""
 
+from pathlib import Path
+
 import pytest
 
 pytestmark = pytest.mark.devices(2)
@@ -52,3 +54,18 @@ def test_the_only_visible_device_is_always_allowed(script):
         GUARD_DEVICES="local_rank", LOCAL_RANK=1, CUDA_VISIBLE_DEVICES=1
     )
     assert run.err == ""
+
+
+@pytest.mark.devices(3, least=2)
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_after_a_refusal_the_runtime_does_not_move_to_another_device(
+    with_runtime, simulate, simulated, linking
+):
+    source = Path(__file__).parent / "programs/choose_no_device.cu"
+    allocates = with_runtime(source, linking)
+    allocates = simulate(allocates) if simulated else allocates
+    assert allocates.unguarded().value == [0, 0, 0, 1]
+    run = allocates.guarded(GUARD_DEVICES=1, log=True)
+    devices_unavailable = 46
+    assert run.value == [devices_unavailable, 0, 0, 1]
+    assert [(found["device"], run.count_of(found)) for found in run.findings()] == [(0, 1)]

@@ -1,5 +1,8 @@
 """GUARD_MEMORY_LIMIT on plain allocations."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 MiB = 1 << 20
@@ -131,3 +134,69 @@ def test_no_suppression_lifts_the_limit(script, tmp_path):
     (tmp_path / "rules").write_text("*:*\nmemory:*")
     large = script("\nstart(); show(try_allocate(65 * MiB))")
     assert large.guarded(**LIMIT, GUARD_SUPPRESSIONS="rules").value == 2
+
+
+@pytest.mark.parametrize(
+    ("size", "fit"),
+    [
+        (MiB + 1, 32),
+        (2 * MiB + 1, 16),
+        (MiB, 64),
+        (700 << 10, 64),
+        (600 << 10, 96),
+        (1 << 16, 1024),
+    ],
+)
+def test_an_allocation_is_charged_its_share_of_the_drivers_blocks(
+    script, size, fit
+):  # colibri#1244
+    fills = script(f"\nstart(); show([try_allocate({size}) for _ in range({fit} + 1)])")
+    assert fills.unguarded().value == [0] * (fit + 1)
+    run = fills.guarded(**LIMIT, log=True)
+    assert run.value == [0] * fit + [2]
+    assert run.most_held <= 64 * MiB
+    assert run.findings()[0]["bytes"] == size
+
+
+def test_a_refusal_that_only_rounding_explains_says_so(script):
+    run = script("\nstart(); allocate(MiB); show(try_allocate(63 * MiB))").guarded(**LIMIT)
+    assert run.value == 2
+    assert "1 MiB of 64 MiB is already held; the driver takes blocks of 2 MiB\n" in run.err
+
+
+def test_the_last_green_context_takes_the_primary_ones_memory_with_it(script):
+    run = script("""
+        ok(cu.cuInit(0))
+        resource = words(*[0] * 32)
+        ok(cu.cuDeviceGetDevResource(0, resource, 1))
+        resources = ask(cu.cuDevResourceGenerateDesc, resource, 1)
+        greens = [ask(cu.cuGreenCtxCreate, resources, 0, 1) for _ in range(2)]
+        free = []
+        for green in greens:
+            ok(cu.cuCtxSetCurrent(ask(cu.cuCtxFromGreenCtx, green)))
+            allocate(16 * MiB), free.append(sizes()[0] // MiB)
+            ok(cu.cuCtxSetCurrent(None)), ok(cu.cuGreenCtxDestroy(green))
+        start()
+        show([*free, sizes()[0] // MiB])
+    """).guarded(**LIMIT)
+    assert run.value == [48, 32, 64]
+
+
+@pytest.mark.simulator
+@pytest.mark.parametrize("grouped", [False, True])
+def test_nvml_shows_what_is_held_on_a_mig_instance(script, grouped):
+    group = f"mig-{os.getpid()}"
+    asks = script("""
+        import uuid
+        from nvml import nvml
+        start(), allocate(16 * MiB)
+        digits, instance, memory = words(0, 0), c_uint64(), words(0, 0, 0)
+        ok(cu.cuDeviceGetUuid_v2(digits, 0))
+        name = f"MIG-{uuid.UUID(bytes=bytes(digits))}"
+        ok(nvml.nvmlDeviceGetHandleByUUID(name.encode(), byref(instance)))
+        ok(nvml.nvmlDeviceGetMemoryInfo(instance, memory))
+        show(list(memory))
+    """)
+    run = asks.guarded(**LIMIT, CUDASIM_MIG=1, GUARD_MEMORY_GROUP=group if grouped else None)
+    Path(f"/dev/shm/cudaguard-{os.geteuid()}-{group}").unlink(missing_ok=True)
+    assert run.value == [64 * MiB, 48 * MiB, 16 * MiB]

@@ -27,6 +27,30 @@ def test_random_use_never_passes_the_limit_and_leaks_nothing(program, seed):
     assert min(results.values()) > 100
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_holes_in_pools_never_leave_more_than_the_limit_held(memory, seed):
+    fragments = memory(f"""
+        import random
+        random.seed({seed})
+        cu.cudasim_held.restype = c_uint64
+        frees, results, most = [], set(), 0
+        for _ in range(600):
+            if frees and random.random() < 0.45:
+                frees.pop(random.randrange(len(frees)))()
+                continue
+            path = random.choice([paths.ordered] * 4 + [paths.own_pool, paths.plain, paths.graph])
+            result, free = path(random.randint(1, 30) * 2 * MiB)
+            frees += [] if result else [free]
+            results.add(result)
+            most = max(most, cu.cudasim_held(0))
+        [free() for free in frees]
+        show([most // MiB, sorted(results), try_allocate(256 * MiB)])
+    """)
+    assert fragments.unguarded().value[0] > 256
+    most, results, whole = fragments.guarded(**LIMIT).value
+    assert (most <= 256, results, whole) == (True, [0, 2], 0)
+
+
 @pytest.mark.parametrize("room", [0, 64, 96])
 @pytest.mark.parametrize("path", ["ordered", "graph"])
 def test_threads_that_count_on_the_same_idle_memory_never_pass_the_limit(program, path, room):
@@ -94,8 +118,8 @@ def test_the_last_release_of_a_context_never_refunds_what_its_next_user_holds(me
 def test_a_graph_is_charged_again_after_a_trim_that_overlapped_its_launch(memory, trim):
     run = memory(f"""
         instance, stream = paths.captured(paths.taking(128 * MiB))
-        allocate(MiB)
-        for launch_steps, trim_steps in itertools.product(range(14), range(24)):
+        allocate(2 * MiB)
+        for launch_steps, trim_steps in itertools.product(range(22), range(32)):
             launch = stepping.Stepper(lambda: cu.cuGraphLaunch(instance, stream))
             trim = stepping.Stepper(lambda: {trim})
             launch.step(launch_steps), trim.step(trim_steps), launch.finish()

@@ -60,7 +60,7 @@ def test_a_shared_runtime_is_deferred_at_its_own_functions(with_runtime, simulat
         assert run.value == [0, 4, 3]
         run.assert_contexts(3)
     assert visits.guarded("and use", "in a child", **both).value == [0, 4, 3]
-    assert visits.guarded(**both, GUARD_DEVICES=3).value == [800, 4, 3]
+    assert visits.guarded(**both, GUARD_DEVICES=3).value == [46, 4, 3]
 
 
 def test_the_runtimes_names_are_not_advertised(script):

@@ -4,7 +4,7 @@ import pytest
 
 PREPARE = """
         start()
-        address, other, memory = allocate(64), allocate(64), host()
+        address, other, memory = allocate(4 * MiB), allocate(64), host(4 * MiB)
         stream = ask(cu.cuStreamCreate, 1)
         pinned, event = ask(cu.cuMemAllocHost_v2, 64), ask(cu.cuEventCreate, 0)
 """
@@ -13,7 +13,8 @@ CALLS = {
     "cuStreamSynchronize(stream)": False,
     "cuEventSynchronize(event)": False,
     "cuMemcpyDtoH_v2(pinned, address, 4)": True,
-    "cuMemcpyHtoDAsync_v2(address, memory, 4, stream)": True,  # vllm#53491
+    "cuMemcpyHtoDAsync_v2(address, memory, 3 * MiB, stream)": True,  # vllm#53491
+    "cuMemcpyHtoDAsync_v2(address, memory, 2 * MiB, stream)": None,
     "cuMemcpyAsync(memory, address, 4, stream)": True,
     "cuMemcpyHtoDAsync_v2(address, pinned, 4, stream)": None,
     "cuMemcpyAsync(pinned, address, 4, stream)": None,
@@ -22,6 +23,7 @@ CALLS = {
     "cuMemFree_v2(other)": True,
     "cuMemFreeHost(pinned)": True,
     "cuMemFreeAsync(ask(cu.cuMemAllocAsync, 4, stream), stream)": None,
+    "cuMemFree_v2(ask(cu.cuMemAllocAsync, 8, stream))": None,
 }
 
 
@@ -68,3 +70,11 @@ def test_the_time_waited_is_that_of_the_drivers_call(script, compiled):
 def test_a_report_marks_a_wait_that_fails(waits, cudaguard):
     waits.guarded(GUARD_SYNC="fail", GUARD_LOG="log", status=1)
     assert cudaguard("report", "log").out.count("(fails)") == 8
+
+
+@pytest.mark.parametrize(("name", "waits"), [("libcublas.so.13", 0), ("libmine.so", 1)])
+def test_a_wait_inside_nvidias_libraries_is_their_own(script, compiled, name, waits):
+    library = compiled("fetching_library.c", "-shared", "-lcuda", output=name)
+    calls = script(f"\nstart(); ok(ctypes.CDLL('{library}').fetch(allocate(4)))")
+    run = calls.guarded(GUARD_SYNC="fail", GUARD_BUDGET="syncs=0", log=True, status=waits)
+    assert (len(run.findings("sync")), len(run.findings("budget"))) == (waits, waits)

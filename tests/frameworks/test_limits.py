@@ -56,7 +56,10 @@ FILLS = """
 )
 def test_it_sees_the_limit_fails_cleanly_past_it_and_recovers(framework, name, allocator):
     fills = framework(name, FRAMEWORKS[name] + FILLS)
-    total, refusal = fills.unguarded(PYTORCH_CUDA_ALLOC_CONF=allocator).value
+    fills.variables["XLA_PYTHON_CLIENT_MEM_FRACTION"] = None  # JAX's own share, of the limit
+    total, refusal = fills.unguarded(
+        PYTORCH_CUDA_ALLOC_CONF=allocator, XLA_PYTHON_CLIENT_PREALLOCATE="false"
+    ).value
     assert (total > GiB, refusal) == (True, None)
 
     run = fills.guarded(GUARD_MEMORY_LIMIT="1G", PYTORCH_CUDA_ALLOC_CONF=allocator)

@@ -61,7 +61,7 @@ def users_line(finding):
 @pytest.mark.parametrize("name", FRAMEWORKS)
 def test_the_start_is_named_and_the_limit_and_cpu_only_mode_hold(real, name):
     fills = real(FRAMEWORKS[name] + FILLS)
-    free = fills.guarded(GUARD_MODE="off")
+    free = fills.unguarded()
     assert (free.value[0], free.value[2], free.most_held > GiB) == (True, [True] * 3, True)
 
     run = fills.guarded(GUARD_MEMORY_LIMIT="1G", GUARD_INIT="log", GUARD_CONTEXT="log", log=True)
@@ -109,7 +109,7 @@ def test_onnx_runtimes_run_is_refused_with_advice_that_can_be_followed(real, tmp
         show([outcome(way) for way in (doubled, bound, cudaguard.explicit()(doubled))])
     """
     serves, on_gpu = real(FRAMEWORKS["onnxruntime"] + ways), "CUDAExecutionProvider"
-    assert serves.guarded(GUARD_MODE="off").value == [on_gpu] * 3
+    assert serves.unguarded().value == [on_gpu] * 3
     run = serves.guarded(GUARD_TRANSFER="disallow")
     assert run.value == ["refused", on_gpu, on_gpu]
     assert "fix: pass inputs from OrtValue.ortvalue_from_numpy(" in run.err

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -67,6 +68,7 @@ class Program:
     simulated: bool
     source: str = ""
     preloads: list = field(default_factory=list)
+    on_start: Callable[[], object] = lambda: None
 
     def line(self, mark):
         """The number of the one line of the source that holds `mark`."""
@@ -82,6 +84,7 @@ class Program:
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def run(self, *arguments, preloads, status=0, log=False, **variables):
+        self.on_start()
         number = next(_numbers)
         record, log_path = self.folder / f"calls-{number}", self.folder / f"log-{number}"
         own = {"CUDASIM_RECORD": record, "GUARD_LOG": log_path if log else None}

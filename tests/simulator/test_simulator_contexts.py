@@ -40,7 +40,7 @@ def test_the_last_release_ends_the_primary_context_and_frees_its_memory(cuda):
     cuda.start()
     cuda.allocate(MIB)
     cuda.cuDevicePrimaryCtxRelease_v2(0)
-    assert cuda.held() == MIB
+    assert cuda.held() == 2 * MIB
     cuda.cuDevicePrimaryCtxRelease_v2(0)
     assert cuda.result("cuMemAlloc_v2", words(0), 8) == CONTEXT_IS_DESTROYED
     assert cuda.start() == context

@@ -132,7 +132,7 @@ def test_an_unfreed_allocation_stops_a_relaunch_unless_it_is_freed_automatically
     executable = instantiate(cuda, graph, AUTO_FREE)
     cuda.cuGraphLaunch(executable, None)
     cuda.cuGraphLaunch(executable, None)
-    assert cuda.get("cuDeviceGetGraphMemAttribute", 0, USED, at=2) == MIB
+    assert cuda.get("cuDeviceGetGraphMemAttribute", 0, USED, at=2) == 32 * MIB
 
 
 @simulated(CUDASIM_MEMORY=GIB)

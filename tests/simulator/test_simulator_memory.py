@@ -16,10 +16,10 @@ FLOAT = 0x20
 MEMORY_TYPE, IS_MANAGED, ORDINAL, RANGE_START = 2, 8, 9, 11
 
 
-@simulated(CUDASIM_MEMORY=MIB, CUDASIM_DEVICES=2)
+@simulated(CUDASIM_MEMORY=2 * MIB, CUDASIM_DEVICES=2)
 def test_each_device_runs_out_at_its_own_size(cuda):
     cuda.start()
-    pointer = cuda.allocate(MIB)
+    pointer = cuda.allocate(2 * MIB)
     assert cuda.result("cuMemAlloc_v2", words(0), 1) == OUT_OF_MEMORY
     cuda.start(1)
     cuda.allocate(MIB)
@@ -67,21 +67,21 @@ def test_pointers_say_what_and_where_they_are(cuda):
     assert cuda.get("cuPointerGetAttribute", MEMORY_TYPE, pinned) == HOST
     assert cuda.get("cuPointerGetAttribute", IS_MANAGED, managed) == 1
     assert cuda.result("cuPointerGetAttribute", words(0), MEMORY_TYPE, b"plain") == INVALID_VALUE
-    assert cuda.held() == 64
+    assert cuda.held() == 2 * MIB
 
 
 @simulated()
 def test_pitches_arrays_and_mipmaps_hold_their_whole_size(cuda):
     cuda.start()
-    pitch = cuda.get("cuMemAllocPitch_v2", words(0), 100, 3, 4, at=1)
-    assert (pitch, cuda.held()) == (512, 3 * 512)
+    pitch = cuda.get("cuMemAllocPitch_v2", words(0), 100, 3 * 4096, 4, at=1)
+    assert (pitch, cuda.held()) == (512, 6 * MIB)
     cuda.cuDevicePrimaryCtxReset_v2(0)
     cuda.start()
 
-    array = cuda.get("cuArrayCreate_v2", words(8, 8, pair(FLOAT, 2)))
-    assert cuda.held() == 8 * 8 * 4 * 2
+    array = cuda.get("cuArrayCreate_v2", words(1024, 1024, pair(FLOAT, 2)))
+    assert cuda.held() == 8 * MIB
     cuda.cuArrayDestroy(array)
-    mipmap = cuda.get("cuMipmappedArrayCreate", words(8, 8, 0, pair(FLOAT, 1), 0), 99)
-    assert cuda.held() == (64 + 16 + 4 + 1) * 4
+    mipmap = cuda.get("cuMipmappedArrayCreate", words(4096, 4096, 0, pair(FLOAT, 1), 0), 3)
+    assert cuda.held() == (64 + 16 + 4) * MIB
     cuda.cuMipmappedArrayDestroy(mipmap)
     assert cuda.held() == 0

@@ -34,8 +34,8 @@ def test_it_shows_hidden_cards_too_and_agrees_with_the_driver(cuda):
 
     first, second = words(0, 0, 0), words(0, 0, 0, 0, 0)
     nvml.nvmlDeviceGetMemoryInfo(card, first)
-    assert list(first) == [GIB, GIB - MIB, MIB]
+    assert list(first) == [GIB, GIB - 2 * MIB, 2 * MIB]
     assert nvml.result("nvmlDeviceGetMemoryInfo_v2", card, second) == VERSION_MISMATCH
     second[0] = ctypes.sizeof(second) | 2 << 24
     nvml.nvmlDeviceGetMemoryInfo_v2(card, second)
-    assert second[1:] == [GIB, 0, GIB - MIB, MIB]
+    assert second[1:] == [GIB, 0, GIB - 2 * MIB, 2 * MIB]

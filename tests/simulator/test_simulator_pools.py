@@ -56,7 +56,7 @@ def test_an_allocation_outlives_its_pool_and_its_context(cuda):
     cuda.cuDevicePrimaryCtxReset_v2(0)
     cuda.start()
     cuda.cuMemFree_v2(larger)
-    assert cuda.held() == 64 * MIB
+    assert cuda.held() == 32 * MIB
     cuda.cuMemFree_v2(pointer)
     assert cuda.held() == 0
 

@@ -1,13 +1,13 @@
 import os
 
-from simulator.simulated import OUT_OF_MEMORY, in_child, record, simulated, words
+from simulator.simulated import MIB, OUT_OF_MEMORY, in_child, record, simulated, words
 
 
-@simulated(CUDASIM_MEMORY=4096)
+@simulated(CUDASIM_MEMORY=2 * MIB)
 def test_each_call_leaves_one_line_with_the_fields_that_apply(cuda):
     cuda.start()
     pointer = cuda.allocate(1000)
-    cuda.result("cuMemAlloc_v2", words(0), 4000)
+    cuda.result("cuMemAlloc_v2", words(0), 2 * MIB)
     cuda.cuMemcpyHtoD_v2_ptds(pointer, b"abc", 3)
     cuda.cuMemFree_v2(pointer)
 
@@ -17,8 +17,8 @@ def test_each_call_leaves_one_line_with_the_fields_that_apply(cuda):
         {"api": "cuInit", "result": 0},
         {"api": "cuDevicePrimaryCtxRetain", "result": 0, "device": 0, "created": True},
         {"api": "cuCtxSetCurrent", "result": 0, "device": 0},
-        {"api": "cuMemAlloc_v2", "result": 0, "device": 0, "bytes": 1000, "held": 1000},
-        {"api": "cuMemAlloc_v2", "result": 2, "device": 0, "bytes": 4000, "held": 1000},
+        {"api": "cuMemAlloc_v2", "result": 0, "device": 0, "bytes": 1000, "held": 2 * MIB},
+        {"api": "cuMemAlloc_v2", "result": 2, "device": 0, "bytes": 2 * MIB, "held": 2 * MIB},
         {"api": "cuMemcpyHtoD_v2_ptds", "result": 0, "device": 0, "bytes": 3},
         {"api": "cuMemFree_v2", "result": 0, "device": 0, "bytes": 1000, "held": 0},
     ]

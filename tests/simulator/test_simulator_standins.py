@@ -27,7 +27,7 @@ def test_a_failed_init_is_sticky_in_the_runtime(cuda):
     assert [line["api"] for line in record()] == ["cuInit"]
 
 
-@simulated(CUDASIM_MEMORY=MIB)
+@simulated(CUDASIM_MEMORY=2 * MIB)
 def test_any_other_failure_is_reported_once(cuda):
     runtime = Library(RUNTIME)
     assert runtime.result("cudaMalloc", words(0), GIB) == OUT_OF_MEMORY

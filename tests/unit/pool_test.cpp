@@ -78,8 +78,8 @@ TEST(PoolBalance, AnAuditSeesWhatATrimWouldLeave) {
   PoolBalance pool(false);
   request(pool, 96 * mib, 0, 96 * mib);
   EXPECT_EQ(pool.idle(mib), 64 * mib);
-  EXPECT_EQ(pool.growth_once_trimmed(mib, 31 * mib), 0U);
-  EXPECT_EQ(pool.growth_once_trimmed(mib, 32 * mib), 32 * mib);
+  EXPECT_EQ(pool.growth_once_trimmed(mib, mib, 31 * mib), 0U);
+  EXPECT_EQ(pool.growth_once_trimmed(mib, mib, 32 * mib), 32 * mib);
 }
 
 // Requests overlap, fail and are freed at random, over a pool that grows in NVIDIA's steps.
@@ -129,6 +129,27 @@ TEST(PoolBalance, KeepsItsInvariants) {
   EXPECT_EQ(pool.close(), std::nullopt);
   pool.remove_live(used + 1);
   EXPECT_EQ(pool.close(), on_the_limit);
+}
+
+TEST(StepsInUse, CountsEachStepThatAnAllocationTouchesOnce) {
+  StepsInUse steps;
+  steps.add(31 * mib, 2 * mib);
+  steps.add(33 * mib, 31 * mib);
+  EXPECT_EQ(steps.bytes(), 64 * mib);
+  steps.remove(31 * mib, 2 * mib);
+  EXPECT_EQ(steps.bytes(), 32 * mib);
+}
+
+TEST(GraphLeftovers, RoundsEachGraphApartAndCountsARelaunchOnce) {
+  GraphLeftovers left;
+  left.add(0x1000, mib, 1);
+  left.add(0x2000, mib, 1);
+  left.add(0x3000, mib, 2);
+  left.add(0x3000, mib, 2);
+  EXPECT_EQ(left.bytes(), 64 * mib);
+  EXPECT_TRUE(left.remove(0x3000));
+  EXPECT_FALSE(left.remove(0x3000));
+  EXPECT_EQ(left.bytes(), left.bytes_of(1));
 }
 
 }  // namespace

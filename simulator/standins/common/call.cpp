@@ -9,6 +9,7 @@ namespace {
 constinit std::mutex primaries_lock;
 constinit std::array<CUcontext, 64> primaries{};
 constinit thread_local int chosen_device = 0;
+constinit thread_local bool has_chosen = false;
 
 CUcontext current_context() {
   CUcontext context = nullptr;
@@ -32,17 +33,33 @@ int current_device() {
 CUcontext primary_context(int device) {
   require(device >= 0 && device < std::ssize(primaries), cudaErrorInvalidDevice);
   const std::lock_guard one_retain(primaries_lock);
-  if (primaries[device] == nullptr) DRIVER(cuDevicePrimaryCtxRetain)(&primaries[device], device);
+  try {
+    if (primaries[device] == nullptr) DRIVER(cuDevicePrimaryCtxRetain)(&primaries[device], device);
+  } catch (const Failure& failure) {
+    require(failure.code != cudaErrorNotPermitted, cudaErrorDevicesUnavailable);
+    throw;
+  }
   return primaries[device];
 }
 
 void activate(int device) {
   DRIVER(cuCtxSetCurrent)(primary_context(device));
   chosen_device = device;
+  has_chosen = true;
 }
 
 void ensure_context() {
-  if (current_context() == nullptr) activate(chosen_device);
+  if (current_context() != nullptr) return;
+  int count = 0;
+  for (int device = chosen_device;; ++device) {
+    try {
+      return activate(device);
+    } catch (const Failure& failure) {
+      if (has_chosen || failure.code != cudaErrorDevicesUnavailable) throw;
+      DRIVER(cuDeviceGetCount)(&count);
+      if (device + 1 == count) throw;
+    }
+  }
 }
 
 void reset_device() {

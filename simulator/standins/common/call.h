@@ -17,7 +17,8 @@ CUcontext primary_context(int device);
 // Makes the device's primary context current.
 void activate(int device);
 
-// Activates the thread's device unless a context is current already.
+// Activates the thread's device unless a context is current already. A thread that has chosen none
+// gets the first that is available.
 void ensure_context();
 
 void reset_device();

@@ -36,6 +36,7 @@ def race(path, room, first_steps, second_steps):
     for result, free in taken:
         if result == 0:
             free()
+    ok(cu.cuCtxSynchronize())
     ok(cu.cuMemPoolTrimTo(pool, c_size_t(0))), ok(cu.cuDeviceGraphMemTrim(0))
     return results, stopped
 

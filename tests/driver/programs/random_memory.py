@@ -10,6 +10,8 @@ import paths
 from driver import MiB, ask, cu, ok, show, sizes, start, try_allocate
 
 OWNED_BY_CONTEXT = [paths.plain, paths.pitched, paths.array, paths.volume, paths.mipmap]
+# These take whole steps. Holes would let a pool exceed the limit for a moment, until it is undone.
+SHARE_A_POOL = [paths.ordered, paths.ordered_per_thread, paths.default_pool]
 
 
 def work(seed):
@@ -26,7 +28,9 @@ def work(seed):
             results.update(chance.choice(OWNED_BY_CONTEXT)(16 * MiB)[0] for _ in range(3))
             ok(cu.cuCtxDestroy_v2(context))
         else:
-            result, free = chance.choice(paths.ALL)(chance.randint(1, 40) * 2 * MiB)
+            path = chance.choice(paths.ALL)
+            unit = 32 if path in SHARE_A_POOL else 2
+            result, free = path(chance.randint(1, 80 // unit) * unit * MiB)
             results[result] += 1
             held += [free] if result == 0 else []
     for free in held:

@@ -1,0 +1,42 @@
+// How far a stream has got. The simulator does each piece of work as it is submitted, but the work
+// counts as finished only once the cuStreamWaitValue32 calls before it are satisfied.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "model/cuda_api.h"
+#include "model/storage.h"
+
+namespace cudasim {
+
+// Holds up a stream until a word of memory reaches a value.
+struct Gate {
+  std::shared_ptr<Storage> storage;  // keeps the word alive
+  const uint32_t* word = nullptr;
+  uint32_t least = 0;
+  bool has_opened = false;
+
+  bool is_open();
+};
+
+// A point in a stream's work.
+struct Mark {
+  CUcontext context = nullptr;
+  uint64_t stream = 0;
+  uint64_t number = 0;  // greater for later points
+  std::vector<std::shared_ptr<Gate>> gates;
+
+  bool is_finished() const;
+};
+
+// Thrown by a call that has to wait. `serve` releases its lock and makes the call again, so the
+// call must have changed nothing yet.
+struct MustWait {};
+
+inline void wait_for(const Mark& mark) {
+  if (!mark.is_finished()) throw MustWait{};
+}
+
+}  // namespace cudasim
