@@ -5,3 +5,8 @@ import pytest
 def real_gpu(simulated):
     if simulated:
         pytest.skip("only a real GPU can answer this; run tests/run --gpu on one")
+
+
+@pytest.fixture
+def results_folder(pytestconfig):
+    return pytestconfig.getoption("--results").parent

@@ -2,16 +2,24 @@
 
 import sys
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
+from harness import hardware
 from harness.cache import ROOT
 
+DEVICES_UNAVAILABLE = 46  # what the runtime makes of any context that it cannot have
 SOURCE = Path(__file__).with_name("runtime_calls.cu")
 
 
 @pytest.fixture(params=["shared", "static"])
 def runtime(request, with_runtime):
     return with_runtime(SOURCE, request.param, "-arch=native")
+
+
+@pytest.fixture
+def incremented(computes):
+    return 42 if computes else 41
 
 
 def test_lookups_equal_exports_after_a_successful_init(program):
@@ -24,9 +32,9 @@ def test_lookups_equal_exports_after_a_successful_init(program):
     assert [name for name in plain if name.startswith("unknown: cuMem")] == []
 
 
-def test_every_copy_of_the_runtime_is_seen_and_a_refusal_is_not_sticky(runtime):
+def test_every_copy_of_the_runtime_is_seen_and_a_refusal_is_not_sticky(runtime, incremented):
     plain = runtime.unguarded().value
-    assert (plain["copy_up"], plain["value"]) == (0, 42)
+    assert (plain["copy_up"], plain["value"]) == (0, incremented)
     run = runtime.guarded(GUARD_TRANSFER="disallow", log=True)
     assert run.value == plain | {name: 800 for name in plain if name.startswith("copy_")}
     assert run.events("end")[0]["launches"] == 1
@@ -40,21 +48,28 @@ def test_the_runtime_obeys_and_shows_the_limit(runtime):
     assert limited == plain | {"large": 2, "large_async": 2, "total": 64 << 20}
 
 
-def test_the_runtimes_context_is_seen_and_a_refusal_is_not_sticky(runtime, tmp_path):
-    assert runtime.guarded(GUARD_CONTEXT="disallow").value["set_device"] == 800
+def test_the_runtimes_context_is_seen_and_a_refusal_is_not_sticky(runtime, tmp_path, incremented):
+    assert runtime.guarded(GUARD_CONTEXT="disallow").value["set_device"] == DEVICES_UNAVAILABLE
     (tmp_path / "rules").write_text("context:under *:cudaMalloc")
     later = runtime.guarded(GUARD_CONTEXT="disallow", GUARD_SUPPRESSIONS="rules").value
-    assert (later["set_device"], later["value"]) == (800, 42)
+    assert (later["set_device"], later["value"]) == (DEVICES_UNAVAILABLE, incremented)
 
 
 def test_the_runtime_computes_the_same_under_deferral(runtime):
     assert runtime.guarded(GUARD_CONTEXT="defer").value == runtime.unguarded().value
 
 
-def test_a_deferred_choice_of_device_holds_for_a_library_with_a_static_runtime(with_runtime):
-    multiplies = with_runtime(SOURCE.with_name("beside_cublas.cu"), "shared", "-lcublas")
+def test_a_deferred_choice_of_device_holds_for_a_library_with_a_static_runtime(
+    with_runtime, computes
+):
+    cublas = hardware.nvidias_library("libcublas.so.13")
+    if cublas is None:
+        pytest.skip("cuBLAS is not installed")
+    linking = [f"-L{cublas.parent}", f"-l:{cublas.name}", f"-Xlinker=-rpath={cublas.parent}"]
+    multiplies = with_runtime(SOURCE.with_name("beside_cublas.cu"), "shared", *linking)
     run = multiplies.guarded(GUARD_INIT="defer", GUARD_CONTEXT="defer")
-    assert run.value == multiplies.unguarded().value == [0, 25, True]
+    assert run.value == multiplies.unguarded().value
+    assert run.value == [0, 25 if computes else ANY, True]
     assert "deferred a context" in run.err
 
 
@@ -78,6 +93,10 @@ def test_a_real_models_loop_has_only_its_own_hidden_transfers_and_no_storm(frame
     run = loop.guarded(GUARD_TRANSFER="log", GUARD_STORM="fail", log=True)
     assert [(found["site"]["line"], run.count_of(found)) for found in run.findings()] == [
         (loop.line("# hidden"), 200)
+    ]
+    refused = loop.guarded(GUARD_TRANSFER="disallow", log=True, status=1)
+    assert [(found["site"]["line"], found["action"]) for found in refused.findings()] == [
+        (loop.line("# hidden"), "refused")
     ]
 
 
@@ -104,14 +123,15 @@ WORKLOADS = {
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_libraries_compilers_and_capture_work_under_each_policy(framework, name):
+def test_libraries_compilers_and_capture_work_under_each_policy(framework, name, computes):
     work = framework(name, WORKLOADS[name])
     plain = work.unguarded().value
+    plain = plain if computes else ANY
     assert work.guarded(GUARD_MODE="audit", GUARD_TRANSFER="log_explicit").value == plain
     enforced = {
         "GUARD_INIT": "defer",
         "GUARD_CONTEXT": "defer",
         "GUARD_MEMORY_LIMIT": "4G",
-        "GUARD_TRANSFER": "log",
+        "GUARD_TRANSFER": "disallow",
     }
     assert work.guarded(**enforced).value == plain

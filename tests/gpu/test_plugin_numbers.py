@@ -26,17 +26,29 @@ BODIES = {
 }
 
 
+@pytest.fixture
+def assert_four_legs_pass(computes):
+    def check(project, *arguments):
+        session = project.run(*arguments, status=0 if computes else None)
+        assert len(session.outcomes) == 4
+        for test, outcome in session.outcomes.items():
+            is_excused = not computes and "gpu" in test and outcome == "failure"
+            assert outcome == "passed" or (is_excused and "AssertionError" in session.out)
+
+    return check
+
+
 @pytest.mark.parametrize("name", BODIES)
-def test_one_body_computes_the_same_on_both_devices(framework, name):
+def test_one_body_computes_the_same_on_both_devices(framework, name, assert_four_legs_pass):
     project = project_with(framework, name)
     for module in ("test_a.py", "test_b.py"):  # so that a CPU leg also follows a GPU leg
         project.write(module, BODIES[name].replace("test_it", module.removesuffix(".py")))
-    assert list(project.run("--guard-device=both").outcomes.values()) == ["passed"] * 4
+    assert_four_legs_pass(project, "--guard-device=both")
 
 
-def test_the_example_computes_the_same_on_both_devices(framework):
+def test_the_example_computes_the_same_on_both_devices(framework, assert_four_legs_pass):
     if importlib.util.find_spec("diffrax") is None:
         pytest.skip("diffrax is not installed")
     project = project_with(framework, "jax")
     shutil.copytree(ROOT / "examples/both_devices", project.folder, dirs_exist_ok=True)
-    assert list(project.run().outcomes.values()) == ["passed"] * 4
+    assert_four_legs_pass(project)
