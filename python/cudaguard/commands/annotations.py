@@ -1,0 +1,45 @@
+"""GitHub Actions' annotations, which a workflow shows beside a line of a pull request."""
+
+import os
+from typing import Literal
+
+from cudaguard.commands.parsing import printable
+
+
+def _data(lines: list[str]) -> str:
+    return "%0A".join(printable(line).replace("%", "%25") for line in lines)
+
+
+def _property(value: str) -> str:
+    return _data([value]).replace(":", "%3A").replace(",", "%2C")
+
+
+def in_workspace(path: str) -> str | None:
+    """The path from the checkout's root on, or None for a file outside it."""
+    root = os.environ.get("GITHUB_WORKSPACE") or os.getcwd()
+    if path.startswith("<") or not path.isprintable():
+        return None
+    if not os.path.isabs(path):
+        return os.path.normpath(path)
+    for resolve in (os.path.abspath, os.path.realpath):
+        folder = os.path.join(resolve(root), "")
+        if resolve(path).startswith(folder):
+            return resolve(path).removeprefix(folder)
+    return None
+
+
+def annotation(
+    level: Literal["notice", "warning", "error"],
+    title: str,
+    lines: list[str],
+    file: str | None = None,
+    line: int | None = None,
+) -> str:
+    """One line of output, with no newline. Whatever the names hold, they stay text."""
+    place = {"file": file, "line": line} if file else {}
+    properties = ",".join(
+        f"{name}={_property(str(value))}"
+        for name, value in (place | {"title": title}).items()
+        if value
+    )
+    return f"::{level} {properties}::{_data(lines)}"
