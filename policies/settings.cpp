@@ -1,5 +1,6 @@
 #include "policies/settings.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "policies/words.hpp"
@@ -52,16 +53,31 @@ std::string_view value_in(const Variables& environment, std::string_view name) {
   return found == environment.end() ? std::string_view() : unwrap(found->second);
 }
 
+// The same word, or one of them cut short: MEM and MEMORY, or LOGS and LOG.
+bool are_alike(std::string_view one, std::string_view other) {
+  return std::min(one.size(), other.size()) >= 3 &&
+         (one.starts_with(other) || other.starts_with(one));
+}
+
+// How much of a setting's name is in `typed`. Other programs have GUARD_ variables too, so one
+// shared word counts only if it is the setting's first.
+size_t likeness(std::string_view known, std::string_view typed) {
+  const std::string folded_known = fold(known.substr(known.find('_')));
+  const std::string folded_typed = fold(typed.substr(typed.find('_')));
+  const auto typed_words = split(folded_typed, '_');
+  const auto is_typed = [&](std::string_view word) {
+    return std::ranges::any_of(typed_words, [word](auto other) { return are_alike(word, other); });
+  };
+  const auto words = split(folded_known, '_');
+  const auto shared = static_cast<size_t>(std::ranges::count_if(words, is_typed));
+  return shared > 1 || is_typed(words[0]) ? shared : 0;
+}
+
 std::optional<std::string> explain_unknown(const std::string& name) {
-  std::string_view likely = closest(names, name);
-  for (const std::string_view known : names) {
-    // A name cut short, such as GUARD_MEMORY, or drawn out, such as GUARD_LOG_FILE.
-    const bool related =
-        known.starts_with(name + "_") || name.starts_with(std::string(known) + "_");
-    if (likely.empty() && related) likely = known;
-  }
-  if (likely.empty()) return std::nullopt;
-  return name + " is not a setting and has no effect; did you mean " + std::string(likely) + "?";
+  if (const auto near = closest(names, name); !near.empty()) return explain_misspelling(name, near);
+  const auto score = [&](std::string_view known) { return likeness(known, name); };
+  const std::string_view likely = std::ranges::max(names, {}, score);
+  return score(likely) > 0 ? std::optional(explain_misspelling(name, likely)) : std::nullopt;
 }
 
 }  // namespace
@@ -83,13 +99,19 @@ bool Settings::has_a_policy() const {
   return any;
 }
 
+bool is_setting(std::string_view name) { return matches_any_glob(names, name); }
+
+std::string explain_misspelling(const std::string& name, std::string_view meant) {
+  return name + " is not a setting and has no effect; did you mean " + std::string(meant) + "?";
+}
+
 Reading read_settings(const Variables& environment) {
   Reading reading;
   Settings& settings = reading.settings;
   for (const auto& [name, typed] : environment) {
     const std::string text(unwrap(typed));
     if (text.empty()) continue;
-    if (!matches_any_glob(names, name)) {
+    if (!is_setting(name)) {
       if (auto warning = explain_unknown(name)) reading.warnings.push_back(*warning);
     } else if (const auto parse_error = read_setting(name, text, settings)) {
       std::string& error = reading.errors.emplace_back(name);

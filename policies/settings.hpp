@@ -87,6 +87,9 @@ struct Reading {
 
 Reading read_settings(const Variables& environment);
 
+bool is_setting(std::string_view name);
+std::string explain_misspelling(const std::string& name, std::string_view meant);
+
 struct SettingDescription {
   std::string_view name;
   std::string_view type;

@@ -11,6 +11,7 @@
 
 #define GUARD_BUILDING_LIBRARY
 #include "guard/guard.h"
+#include "shim/report/strict.hpp"
 
 using namespace guard;
 
@@ -26,8 +27,8 @@ GUARD_EXPORT void guard_push_transfer(unsigned chosen, int level) {
   const Undisturbed undisturbed;
   Scope scope = current_scope();
   if (level < GUARD_ALLOW || level > GUARD_DISALLOW_EXPLICIT || chosen > GUARD_ALL_DIRECTIONS) {
-    warn("guard_push_transfer(" + std::to_string(chosen) + ", " + std::to_string(level) +
-         ") changes nothing: it takes a set of directions, then a level");
+    cannot_enforce("guard_push_transfer(" + std::to_string(chosen) + ", " + std::to_string(level) +
+                   ") changes nothing: it takes a set of directions, then a level");
     chosen = 0;
   }
   for (const Direction direction : directions) {
@@ -59,7 +60,7 @@ namespace {
 // A caller may pass any int.
 bool is_measure(int measure) {
   if (measure >= 0 && measure <= GUARD_MEMORY) return true;
-  warn(std::to_string(measure) + " is not a guard_measure");
+  cannot_enforce(std::to_string(measure) + " is not a guard_measure");
   return false;
 }
 

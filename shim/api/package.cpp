@@ -12,6 +12,7 @@
 #include "shim/process/configuration.hpp"
 #include "shim/report/json.hpp"
 #include "shim/report/reporter.hpp"
+#include "shim/report/strict.hpp"
 #include "shim/stack/unwinder.hpp"
 
 using namespace guard;
@@ -66,6 +67,11 @@ GUARD_EXPORT int guard_level_for_jax() {
 GUARD_EXPORT char* guard_findings() {
   const Reporter* reporter = open_reporter.load();
   return strdup(reporter != nullptr ? reporter->sites().to_json().c_str() : "[]");
+}
+
+// The warnings that fail a process under GUARD_STRICT, whether or not it is set.
+GUARD_EXPORT char* guard_unenforced() {
+  return strdup(json_array(unenforced(), json_string).c_str());
 }
 
 // Each site's next refusal is printed in full, as after a pause.

@@ -10,15 +10,16 @@
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
+#include "shim/report/outcome.hpp"
 #include "shim/report/reporter.hpp"
-#include "shim/report/text.hpp"
+#include "shim/report/strict.hpp"
 
 namespace guard {
 namespace {
 
 Finding describe(uint64_t id, Operation operation, const Ruling& ruling, const Stack& stack,
                  const Scope& scope) {
-  if (!ruling.spared_because.empty()) warn(explain_sparing(ruling));
+  if (!ruling.spared_because.empty()) cannot_enforce(explain_sparing(ruling));
   if (operation.kind == Kind::sync || operation.kind == Kind::storm) {
     operation.device = driver::current_device().value_or(no_device);
   }
@@ -54,7 +55,7 @@ Verdict rule(std::span<const Operation> operations, const StackFacts& facts, con
                     [&] { return describe(id, operation, ruling, stack(), scope); });
   }
 
-  if (is_violation(strictest)) reporter.count_violation(strictest);
+  if (is_violation(strictest)) note_violation(strictest);
   const bool stops = strictest == Verdict::refused || strictest == Verdict::failed;
   if (stops && settings().enforcing() && settings().on_violation == OnViolation::abort) {
     reporter.close();

@@ -8,7 +8,7 @@
 #include "shim/host/undisturbed.hpp"
 #include "shim/interpose/routes.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/report/text.hpp"
+#include "shim/report/strict.hpp"
 #include "shim/startup/init.hpp"
 
 namespace guard {
@@ -83,8 +83,9 @@ void guard_deeply_bound(void* handle, std::span<const uintptr_t> loaded_before) 
   }
   if (!is_watched || !is_new) return;
   if (escaped || (!driver_is_initialised() && driver::device_count())) {
-    warn(std::string(modules[0].path()) + " is opened with RTLD_DEEPBIND and reached the driver " +
-         "while it loaded, so no policy applies to those calls, nor to functions that it kept");
+    cannot_enforce(
+        std::string(modules[0].path()) + " is opened with RTLD_DEEPBIND and reached the driver " +
+        "while it loaded, so no policy applies to those calls, nor to functions that it kept");
   }
 }
 

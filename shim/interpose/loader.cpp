@@ -12,7 +12,7 @@
 #include "shim/interpose/routes.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/real/libraries.hpp"
-#include "shim/report/text.hpp"
+#include "shim/report/strict.hpp"
 
 // Sanitizers call dlsym while they start, when their own checks and libc's functions would crash.
 #define GUARD_BARE [[gnu::no_sanitize("address", "thread", "undefined")]]
@@ -70,8 +70,9 @@ void warn_if_dlsym_bypasses_us() {
   reinterpret_cast<Dlsym>(first->find("dlsym"))(RTLD_DEFAULT, "cuGuardProbe");
   dlerror();
   if (lookups_seen != before) return;
-  warn(std::string(first->path()) + " answers dlsym without us, so most CUDA calls are not " +
-       "guarded; put libguard.so first in LD_PRELOAD");
+  cannot_enforce(std::string(first->path()) +
+                 " answers dlsym without us, so most CUDA calls are not " +
+                 "guarded; put libguard.so first in LD_PRELOAD");
 }
 
 void* open_deeply(const char* path, int flags) {
@@ -152,7 +153,8 @@ guard::Dlopen guard_choose_dlopen(const char* path, int flags) {
 void* guard_choose_dlmopen(long space, const char* path) {
   using namespace guard;
   if (space != LM_ID_BASE && path != nullptr && is_active() && has_a_policy()) {
-    warn(std::string(path) + " is opened with dlmopen, so no policy applies to its CUDA calls");
+    cannot_enforce(std::string(path) +
+                   " is opened with dlmopen, so no policy applies to its CUDA calls");
   }
   return next_definition("dlmopen");
 }

@@ -5,7 +5,7 @@
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/process/configuration.hpp"
-#include "shim/report/text.hpp"
+#include "shim/report/strict.hpp"
 #include "shim/startup/deferral.hpp"
 #include "shim/startup/init.hpp"
 
@@ -70,8 +70,8 @@ CallTarget prepare_trampoline(size_t index, Registers& registers) {
 
 void warn_of_unguarded(std::string_view name) {
   if (has_a_policy()) {
-    warn("this version cannot guard the program's calls of " + std::string(name) +
-         ", so no policy applies to them");
+    cannot_enforce("this version cannot guard the program's calls of " + std::string(name) +
+                   ", so no policy applies to them");
   }
 }
 

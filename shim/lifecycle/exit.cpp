@@ -6,8 +6,7 @@
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
-#include "shim/process/configuration.hpp"
-#include "shim/process/counters.hpp"
+#include "shim/report/outcome.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/startup/init.hpp"
 
@@ -22,18 +21,16 @@ std::atomic<Exit> next_exit{nullptr};
 // Returns the status to end with. A child of vfork shares its parent's reporter.
 int finish(int status) {
   Reporter* reporter = open_reporter.load(std::memory_order_acquire);
-  if (reporter == nullptr || !reporter->belongs_to_this_process()) return status;
-  const Undisturbed undisturbed;
-  reporter->close();
-  const bool fails = (status & 0xff) == 0 && total(Counter::violations) > 0;
-  if (fails && settings().exit_code != 0) return settings().exit_code;
-  return fails && reporter->has_failed() && settings().enforcing() ? 1 : status;
+  if (reporter != nullptr && reporter->belongs_to_this_process()) {
+    const Undisturbed undisturbed;
+    reporter->close();
+  }
+  return final_status(status);
 }
 
 // glibc lets a handler call exit again, and still runs the other handlers and flushes the streams.
 void after_other_handlers(int status, void* /*argument*/) {
-  if (open_reporter.load() == nullptr) return;
-  check_visibility("exit");
+  if (open_reporter.load() != nullptr) check_visibility("exit");
   if (const int changed = finish(status); changed != status) std::exit(changed);
 }
 

@@ -11,6 +11,7 @@
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/report/reporter.hpp"
+#include "shim/report/strict.hpp"
 #include "shim/report/text.hpp"
 #include "shim/stack/interpreter.hpp"
 #include "shim/stack/unwinder.hpp"
@@ -19,12 +20,19 @@ namespace guard {
 namespace {
 
 void warn_of_settings() {
-  for (const std::string& warning : configuration().reading.warnings) warn(warning);
+  for (const std::string& warning : configuration().reading.warnings) cannot_enforce(warning);
   for (const std::string& warning : configuration().hint_plan.warnings) warn(warning);
+  for (const auto prefix : Words{"CUDAGUARD_", "CUDA_GUARD_"}) {
+    for (const auto& [name, value] : variables_starting_with(prefix)) {
+      const std::string meant = "GUARD_" + name.substr(prefix.size());
+      if (is_setting(meant) && !value.empty()) cannot_enforce(explain_misspelling(name, meant));
+    }
+  }
   const Variables now = variables_starting_with("GUARD_");
   for (const std::string_view name : changed_settings(configuration().environment, now)) {
-    warn(std::string(name) + " was changed after the program started, which is too late; " +
-         "set it before the program starts");
+    cannot_enforce(std::string(name) +
+                   " was changed after the program started, which is too late; " +
+                   "set it before the program starts");
   }
 }
 

@@ -13,6 +13,7 @@
 #include "shim/process/counters.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/libraries.hpp"
+#include "shim/report/outcome.hpp"
 #include "shim/report/output.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/stack/unwinder.hpp"
@@ -26,6 +27,7 @@ void start_in_child() {
   open_fork_gate_in_child();
   ++fork_depth;
   open_reporter = nullptr;
+  begin_outcome();
   reset_counters_in_child();
   for (Account& account : accounts) account.reset_in_child();
   change_pending_contexts([](PendingContexts& stack) { stack = {}; });
@@ -43,6 +45,7 @@ bool is_in_charge() {
 void load() {
   const Undisturbed undisturbed;
   note_standard_error();
+  begin_outcome();
   watch_for_exit();
   auto* loaded = new Configuration;
   loaded->environment = variables_starting_with("GUARD_");

@@ -12,7 +12,7 @@
 #include "shim/process/accounts.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/report/text.hpp"
+#include "shim/report/strict.hpp"
 
 namespace guard {
 namespace {
@@ -30,17 +30,27 @@ Group* joined_group() {
   return joined ? &per_process<Membership>().group : nullptr;
 }
 
+uint64_t size_for_shares(int device) {
+  const auto size = driver::total_memory(device);
+  if (!size) {
+    cannot_enforce("the driver does not give the size of GPU " + std::to_string(device) +
+                   ", so no limit that is a share of it applies; give the limit as a size");
+  }
+  return size.value_or(unlimited);
+}
+
 Limits limits_for(int device) {
   const Undisturbed undisturbed;
   const auto& [limit, cap] =
       std::pair(settings().memory_limit, preallocation_threshold(settings()));
   const bool has_share = (limit && limit->share) || (cap && cap->share);
-  const uint64_t total = has_share ? driver::total_memory(device).value_or(unlimited) : 0;
+  const uint64_t total = has_share ? size_for_shares(device) : 0;
   Limits limits{limit ? limit->of(total) : unlimited, cap ? cap->of(total) : unlimited};
   if (Group* group = joined_group()) {
     const auto column = group->column_for(driver::uuid_of(device).value_or(std::to_string(device)));
     if (!column) {
-      warn("GUARD_MEMORY_GROUP has met too many devices; each member gets the whole limit");
+      cannot_enforce(
+          "GUARD_MEMORY_GROUP has met too many devices; each member gets the whole limit");
     }
     limits.group = column ? group : nullptr;
     limits.column = column.value_or(0);

@@ -6,7 +6,7 @@
 #include "shim/memory/reservation.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/report/text.hpp"
+#include "shim/report/strict.hpp"
 
 namespace guard::hooks {
 namespace {
@@ -17,7 +17,7 @@ bool handle_overrun(const Pool& pool, const PoolRequest& request, const Reservat
   const auto is_within = [&] { return held_on(pool.device) <= limits_on(pool.device).memory; };
   if (!request.undo) {
     reservation.note_granted();  // before a trim hides the peak
-    warn("a graph took more memory than foreseen, and has passed GUARD_MEMORY_LIMIT");
+    cannot_enforce("a graph took more memory than foreseen, and has passed GUARD_MEMORY_LIMIT");
     trim_pools(pool.device);
     return true;
   }

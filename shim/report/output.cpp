@@ -4,14 +4,22 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 
 namespace guard {
 namespace {
 
 std::atomic<bool> started_without_standard_error{false};
+
+void print(const char* label, const char* message) {
+  std::array<char, 1024> line{};
+  std::snprintf(line.data(), line.size(), "guard[%d]: %s%.960s\n", getpid(), label, message);
+  write_standard_error(line.data());
+}
 
 }  // namespace
 
@@ -51,5 +59,8 @@ void write_standard_error(std::string_view text) {
   if (started_without_standard_error || fcntl(STDERR_FILENO, F_GETFD) != 0) return;
   write_once(STDERR_FILENO, text);
 }
+
+void print_line(const char* message) { print("", message); }
+void print_warning(const char* message) { print("warning: ", message); }
 
 }  // namespace guard

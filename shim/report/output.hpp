@@ -13,4 +13,8 @@ bool write_once(int descriptor, std::string_view text);
 void note_standard_error();
 void write_standard_error(std::string_view text);
 
+// "guard[4121]: " and a message of our own, which is neither escaped nor remembered.
+void print_line(const char* message);
+void print_warning(const char* message);
+
 }  // namespace guard

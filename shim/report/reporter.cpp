@@ -1,13 +1,11 @@
 #include "shim/report/reporter.hpp"
 
-#include <fcntl.h>
 #include <pthread.h>
 #include <sys/stat.h>
 
 #include <csignal>
 #include <ctime>
 
-#include "shim/host/files.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/report/json.hpp"
@@ -60,16 +58,6 @@ void Reporter::publish(const Finding& finding, const SiteRecord& record, SiteRec
       finding.ruling.verdict == Verdict::refused ||
       (finding.ruling.verdict == Verdict::failed && settings().enforcing());
   if (changes_the_outcome || (is_first && !logged)) print_finding(finding);
-}
-
-void Reporter::count_violation(Verdict verdict) {
-  if (verdict == Verdict::failed) has_failed_ = true;
-  count(Counter::violations);
-  const std::string& path = configuration().violations_file;
-  if (path.empty() || has_violated_.exchange(true)) return;
-  // The signal is the file's length, which can be set even on a full disk.
-  const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-  if (!file || ftruncate(*file, 1) != 0) warn("cannot tell `cudaguard run` of this violation");
 }
 
 void Reporter::keep_log_current() {

@@ -26,9 +26,6 @@ class Reporter {
     if (news != SiteRecord::News::none) publish(describe(), *record, news);
   }
 
-  void count_violation(Verdict verdict);
-  [[nodiscard]] bool has_failed() const { return has_failed_; }
-
   // Starts the thread that writes the counts, for a job that hangs or is killed. It is called once
   // the driver is initialised, as the process then has other threads anyway.
   void keep_log_current();
@@ -48,8 +45,6 @@ class Reporter {
   SiteTable sites_;
   SiteRecord overflow_;  // stands for every site that found the table full
   std::optional<Log> log_;
-  std::atomic<bool> has_violated_{false};
-  std::atomic<bool> has_failed_{false};
   std::atomic<bool> has_writer_{false};
   std::atomic<bool> is_writing_{false};
   std::atomic<bool> closed_{false};

@@ -1,0 +1,57 @@
+#include "shim/report/strict.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/report/outcome.hpp"
+#include "shim/report/output.hpp"
+#include "shim/report/reporter.hpp"
+#include "shim/report/text.hpp"
+
+namespace guard {
+namespace {
+
+struct Unenforced {
+  std::mutex mutex;
+  std::vector<std::string> messages;
+};
+
+bool is_new(const std::string& message) {
+  constexpr size_t max_messages = 256;
+  auto& [mutex, messages] = per_process<Unenforced>();
+  const std::lock_guard lock(mutex);
+  if (messages.size() == max_messages || std::ranges::count(messages, message) > 0) return false;
+  messages.push_back(message);
+  return true;
+}
+
+}  // namespace
+
+void cannot_enforce(const std::string& message) {
+  const Undisturbed undisturbed;
+  if (!is_new(message)) return;
+  say("warning: " + message);
+  fail_if_strict();
+}
+
+void fail_if_strict() {
+  if (!settings().strict || !settings().enforcing()) return;
+  print_line("failed because of GUARD_STRICT and the warning above");
+  note_violation(Verdict::failed);
+  if (settings().on_violation != OnViolation::abort) return;
+  Reporter* reporter = open_reporter.load();
+  if (reporter != nullptr && reporter->belongs_to_this_process()) reporter->close();
+  std::abort();
+}
+
+std::vector<std::string> unenforced() {
+  auto& [mutex, messages] = per_process<Unenforced>();
+  const std::lock_guard lock(mutex);
+  return messages;
+}
+
+}  // namespace guard

@@ -1,0 +1,19 @@
+// GUARD_STRICT: what the guard was asked to enforce and could not.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace guard {
+
+// Warns, once for each distinct message, and then does `fail_if_strict`.
+void cannot_enforce(const std::string& message);
+
+// Under GUARD_STRICT, outside an audit, fails the process. It allocates nothing and takes no lock,
+// so it can follow a `print_warning` where `cannot_enforce` is not safe.
+void fail_if_strict();
+
+// What `cannot_enforce` has said in this process, in order.
+std::vector<std::string> unenforced();
+
+}  // namespace guard
