@@ -94,6 +94,7 @@ GUARD_THREAD_LOCAL inline CachedContextInfo last_context;
   if (watch::any(watch::context_pending)) {
     return ContextInfo{watch::pending_device, generations.of(nullptr, watch::pending_device)};
   }
+  if (context == nullptr) return std::nullopt;
   const unsigned epoch = generations_epoch.load(std::memory_order_acquire);
   const auto device = driver::current_device();
   if (!device || !is_tracked(*device)) return std::nullopt;
