@@ -106,6 +106,7 @@ def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path
         environments.from_pypi("auditwheel", ("auditwheel==6.4.2", "patchelf==0.17.2.4")) / "bin"
     )
     repair = ["repair", "--plat=manylinux_2_28_x86_64", "--only-plat", "-w", tmp_path / "portable"]
+    repair.append("--exclude=libcuda.so.1")  # the simulator, which the wheel holds
     run(tools / "auditwheel", *repair, built, PATH=f"{tools}{os.pathsep}{os.environ['PATH']}")
     (wheel,) = (tmp_path / "portable").glob("*manylinux_2_28_x86_64.whl")
     contents = [
