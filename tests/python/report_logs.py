@@ -36,6 +36,13 @@ class Writer:
             "count", id=id, count=count, bytes=bytes, wait_seconds=wait_seconds, **fields
         )
 
+    def pair(self, id, kind, user_site, site=None, **fields):
+        """A finding as the library writes it now; `finding` writes one of the first release."""
+        site = site or user_site
+        files = [place and place["file"].rpartition("/")[2] for place in (site, user_site)]
+        usual = {"package_file": files[0], "user_package_file": files[1], "site_id": id}
+        return self.finding(id, kind, site=site, user_site=user_site, **usual | fields)
+
     def end(self, **totals):
         return self.add("totals", **totals).add("end", **totals)
 

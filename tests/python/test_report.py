@@ -140,8 +140,8 @@ def test_cost_is_the_measured_wait_or_else_the_stated_estimate(written, cudaguar
         ("start", 0),
     ]
     out = " ".join(cudaguard("report", "0.jsonl").out.split())
-    assert "1 30 s train.py:1 in waits hidden sync: 10,000,000 calls" in out
-    assert "2 ~2 s train.py:1 in flood launch storm: about 400,000 calls" in out
+    assert "1 <30 s 100% 909,091 train.py:1 in waits hidden sync: 10,000,000 calls" in out
+    assert "2 ~2 s 18% 36,364 train.py:1 in flood launch storm: about 400,000 calls" in out
     assert "Not shown: 7 calls" in out
 
 

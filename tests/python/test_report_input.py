@@ -80,6 +80,45 @@ def test_a_log_in_another_form_gives_the_same_sites(clean, cudaguard, tmp_path):
     assert "gzip data is cut off or corrupt" in cudaguard("report", "gzip with no end").out
 
 
+def test_a_containers_output_is_read_as_docker_and_kubernetes_keep_it(clean, cudaguard, tmp_path):
+    moment = "2026-01-31T08:00:00.123456789Z"
+
+    def docker(text, stream="stderr"):
+        return json.dumps({"log": text, "stream": stream, "time": moment}) + "\n"
+
+    forms = {
+        "docker": docker,
+        "docker, split": lambda line: (
+            docker(line[:50]) + docker("x\n", "stdout") + docker(line[50:])
+        ),
+        "node": lambda line: f"{moment} stderr F {line}",
+        "node, split": lambda line: f"{moment} stderr P {line[:50]}\n{moment} stderr F {line[50:]}",
+        "kubectl": lambda line: f"[pod/trainer-0/main] {line}",
+        "timestamps": lambda line: f"[pod/trainer-0/main] {moment} {line}",
+    }
+    expected = report_of(cudaguard, "clean")["sites"]
+    lines = ["Epoch 1 " * 9 + "\n", *clean.splitlines(True)]
+    for name, wrap in forms.items():
+        (tmp_path / name).write_text("".join(map(wrap, lines)))
+        report = report_of(cudaguard, name)
+        assert (report["sites"], report["damaged_lines"]) == (expected, 0), name
+    (tmp_path / "torn").write_text("".join(map(docker, [*lines[:-1], lines[-1][:40]])))
+    assert report_of(cudaguard, "torn")["damaged_lines"] == 1
+
+
+def test_a_dangling_link_and_a_file_that_vanishes_are_named_and_skipped(clean, program, tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/latest").symlink_to("rotated")
+    (tmp_path / "logs/old").write_text(clean)
+    os.mkfifo(tmp_path / "first")
+    # The pipe is opened after the folder has been listed, and read before the files in it.
+    writer = "(exec > first; rm logs/old; cat clean) &"
+    command = f"{writer} '{sys.executable}' -m cudaguard report first logs"
+    out = program("sh", "-c", command).unguarded().out
+    assert out.startswith("2 sites: 2 processes on 1 host, from 1 log\n")
+    assert "a file that has been removed: logs/latest, logs/old\n" in out
+
+
 def test_a_count_that_makes_no_sense_is_skipped_and_the_last_good_one_holds(cudaguard, tmp_path):
     log = Writer().finding("a").count("a", 3)
     log.count("a", -1).count("a", "4").count("a", 4, 0, float("nan")).count(None, 4)
@@ -137,7 +176,7 @@ def test_names_cannot_control_a_terminal(cudaguard, tmp_path):
     name = "\x1b]0;x\x07\r\n\x9b\u202e\ud800é"
     log = Writer(host=name).finding(name, site={"file": name, "line": 1, "function": name})
     (tmp_path / os.fsdecode(b"\x1b[2J\xff")).write_text(f"{log.finding('b', name)}junk")
-    for form in ("text", "json", "html", "suppressions"):
+    for form in ("text", "json", "html", "github", "suppressions"):
         out = cudaguard("report", "--format", form, ".").out
         assert out.replace("\n", "").isprintable(), form
     shown = r"\x1b]0;x\x07\r\n\x9b\u202e\ud800"

@@ -87,7 +87,7 @@ def test_sites_can_be_filtered_by_kind_and_by_text(show, tab):
     tab.click("input")
     tab.call("Input.insertText", text="METRICS")
     assert tab.each(".site code") == ["trainer/metrics.py:31 in flush"]
-    assert tab.each("output") == ["1 of 7 sites"]
+    assert tab.each("output") == ["1 of 5 lines"]
     tab.point_at(".site:not([hidden]) .ranks", across=0.3)
     assert tab.each("#reading") == ["rank 1: not hit"]
 
@@ -109,5 +109,6 @@ def test_names_stay_text(show, tab):
     for kind in ("transfer", "storm", name):
         log.finding(name + kind, kind, site=site, native=[{"module": name}], **fields)
     show([log.count(name, 1)])
-    assert tab.each(".site code").count(f"{name}:1 in {name}") == 3
+    assert tab.each(".site code").count(f"{name}:1 in {name}") == 1
+    assert len(tab.each(".site summary .call")) == 4
     assert tab.evaluate("document.querySelectorAll('img, script').length") == 1

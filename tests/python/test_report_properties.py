@@ -134,5 +134,5 @@ def test_any_value_in_any_field_gives_a_report_that_is_its_own_baseline(read, tm
     outputs = {form: "".join(render(report)) for form, render in command.RENDERERS.items()}
     assert all(text.replace("\n", "").isprintable() for text in outputs.values())
     (tmp_path / "old.json").write_text(outputs["json"])
-    compared = baseline.compare(report, stored.read_sites(str(tmp_path / "old.json")))
+    compared = baseline.compare(report, stored.read_baseline(str(tmp_path / "old.json")))
     assert (compared.sites, compared.comparison.gone) == ([], [])

@@ -6,15 +6,19 @@ from cudaguard.commands.parsing import Commands
 
 
 def add_to(commands: Commands) -> None:
-    summary = "merge logs, and rank their sites by cost"
+    summary = "merge logs, and rank your lines by what fixing them would save"
     parser = commands.add_parser("report", help=summary, description=summary)
     add = parser.add_argument
     add("logs", nargs="+", metavar="LOG", help="a log, a folder of logs, or - for standard input")
-    formats = ("text", "json", "html", "suppressions")
+    formats = ("text", "json", "html", "github", "suppressions")
     add("--format", choices=formats, default="text", type=str.lower, help="(default: text)")
     add("--since", metavar="AGE", help="only what happened since, as in 1h or 2026-01-31T08:00")
     add("--baseline", metavar="OLD.json", help="only the sites that this earlier report lacks")
-    add("--check", action="store_true", help="exit 1 if a site is left, 2 if nothing was recorded")
+    add("--max-growth", metavar="20%", help="with --baseline, also what has grown by more")
+    add("--all", action="store_true", help="also the lines that stopped after start-up")
+    add(
+        "--check", action="store_true", help="exit 1 if anything is left, 2 if nothing was recorded"
+    )
     parser.set_defaults(act=report)
 
 

@@ -1,4 +1,4 @@
-"""`cudaguard report`: the logs of many processes as one ranked list of sites.
+"""`cudaguard report`: the logs of many processes as one ranked list of the user's lines.
 
-sources -> records -> reading -> merging -> baseline -> text, stored, page or suppressions
+sources -> records -> reading -> merging -> baseline -> text, stored, page, github or suppressions
 """

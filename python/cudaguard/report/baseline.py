@@ -3,9 +3,20 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from fractions import Fraction
 
+from cudaguard.report import growth, lines, older_baselines
 from cudaguard.report.merging import Comparison, Report
 from cudaguard.report.sites import UNKNOWN, Site
+from cudaguard.report.stored import Baseline
+
+
+@dataclasses.dataclass
+class _Difference:
+    matches: list[tuple[Site, Site]] = dataclasses.field(default_factory=list)
+    lost: set[Site] = dataclasses.field(default_factory=set)
+    added: set[Site] = dataclasses.field(default_factory=set)
+    crowded: dict[Site, tuple[int, int]] = dataclasses.field(default_factory=dict)
 
 
 def _position(site: Site) -> int:
@@ -28,8 +39,9 @@ def _likeliest_shift(old: list[Site], new: list[Site]) -> int:
     return max(shifts, key=lambda by: sum(_position(site) + by in positions for site in old))
 
 
-def _unpaired(old: list[Site], new: list[Site]) -> tuple[list[Site], list[Site]]:
-    """Pairs one function's sites off, the most alike first, until one side has none left."""
+def _match(old: list[Site], new: list[Site], difference: _Difference) -> None:
+    """Matches one function's sites, the most alike first, until one side has none left."""
+    sizes = len(old), len(new)
     shift = _likeliest_shift(old, new) if old and new else 0
     likenesses: list[Callable[[Site, int], Hashable]] = [
         lambda site, at: (site.finding.api, site.finding.bytes, site.count, at),
@@ -43,35 +55,96 @@ def _unpaired(old: list[Site], new: list[Site]) -> tuple[list[Site], list[Site]]
         waiting = defaultdict(list)
         for site in reversed(old):
             waiting[likeness(site, _position(site) + shift)].append(site)
-        paired = set()
+        matched: set[Site] = set()
         for site in new:
             if partners := waiting.get(likeness(site, _position(site))):
-                paired |= {site, partners.pop()}
-        old, new = ([site for site in side if site not in paired] for side in (old, new))
-    return old, new
+                difference.matches.append((partners.pop(), site))
+                matched.update(difference.matches[-1])
+        old, new = ([site for site in side if site not in matched] for side in (old, new))
+    difference.lost.update(old)
+    difference.added.update(new)
+    difference.crowded |= {site: sizes for site in new if sizes[0]}
 
 
-def compare(report: Report, baseline: list[Site]) -> Report:
-    """The report with only its new sites."""
+def _difference(old: list[Site], new: list[Site]) -> _Difference:
     # A site whose finding was rotated away can still be known by its id.
-    nameless = {site.id for site in report.sites if site.finding.kind == UNKNOWN}
-    known_by_id = nameless & {site.id for site in baseline}
+    nameless = {site.id for site in new if site.finding.kind == UNKNOWN}
+    known_by_id = nameless & {site.id for site in old}
     then, now = (
-        _by_function(site for site in sites if site.id not in known_by_id)
-        for sites in (baseline, report.sites)
+        _by_function(site for site in sites if site.id not in known_by_id) for sites in (old, new)
     )
-    lost: set[Site] = set()
-    added: set[Site] = set()
-    crowded: dict[str, tuple[int, int]] = {}
-    for function in then.keys() | now.keys():
-        old, new = then[function], now[function]
-        only_old, only_new = _unpaired(old, new)
-        lost.update(only_old)
-        added.update(only_new)
-        crowded |= {site.id: (len(old), len(new)) for site in only_new if old}
-    gone = [site for site in baseline if site in lost]
+    difference = _Difference()
+    for function in dict.fromkeys([*now, *then]):
+        _match(then[function], now[function], difference)
+    return difference
+
+
+def _at_users_lines(pairs: list[Site]) -> dict[Site, list[Site]]:
+    """Each kind of call at each user's line as if it were a site, with the pairs that make it."""
+    groups = defaultdict(list)
+    for pair in sorted(pairs, key=lambda pair: (pair.package_file, _position(pair))):
+        finding, frame = pair.finding, pair.finding.line
+        nameless = finding.kind == UNKNOWN and pair.id
+        position = frame.line or frame.offset
+        key = finding.kind, finding.direction, pair.line_file, frame.function, position, nameless
+        groups[key].append(pair)
+    return {
+        Site(
+            group[0].id,
+            dataclasses.replace(group[0].finding, frame=group[0].finding.line),
+            package_file=group[0].line_file,
+            count=sum(pair.count for pair in group),
+        ): group
+        for group in groups.values()
+    }
+
+
+def _by_site(report: Report, pairs: list[Site]) -> dict[Site, list[Site]]:
+    groups = defaultdict(list)
+    for pair in pairs:
+        groups[report.site_of[pair.id]].append(pair)
+    return groups
+
+
+def _compare_lines(report: Report, old: list[Site]) -> tuple[_Difference, dict[Site, list[Site]]]:
+    """A library's new site is new too, even beneath a line that was known."""
+    pairs = report.pairs()
+    groups = _at_users_lines(pairs)
+    difference = _difference(list(_at_users_lines(old)), list(groups))
+    beneath = _by_site(report, [p for p in pairs if p.finding.line != p.finding.frame])
+    old_beneath = {p.finding.site_id or p.id: p for p in old if p.finding.line != p.finding.frame}
+    in_libraries = _difference(list(old_beneath.values()), list(beneath))
+    difference.added |= in_libraries.added
+    difference.crowded |= in_libraries.crowded
+    return difference, groups | beneath
+
+
+def compare(report: Report, baseline: Baseline, most_growth: Fraction | None = None) -> Report:
+    """The report with only what is new."""
+    if baseline.pairs is not None and report.has_user_sites():
+        difference, groups = _compare_lines(report, baseline.pairs)
+    else:
+        groups = _by_site(report, report.pairs())
+        if baseline.is_older and report.has_user_sites():
+            groups = older_baselines.sites_as_then(report)
+        difference = _difference(baseline.sites, list(groups))
+    new = {pair for site in difference.added for pair in groups[site]}
+    new_sites = {report.site_of[pair.id] for pair in new}
+    new_lines = [
+        dataclasses.replace(line, pairs=pairs)
+        for line in report.lines
+        if (pairs := [pair for pair in line.pairs if pair in new])
+    ]
+    comparison = Comparison(
+        known=len(report.sites) - len(new_sites),
+        gone=sorted(difference.lost, key=lambda site: (-site.count, site.id)),
+        crowded={p.id: sizes for site, sizes in difference.crowded.items() for p in groups[site]},
+    )
+    if most_growth is not None:
+        comparison.grown = growth.find(report, baseline, difference.matches, most_growth)
     return dataclasses.replace(
         report,
-        sites=[site for site in report.sites if site in added],
-        comparison=Comparison(len(report.sites) - len(added), gone, crowded),
+        sites=[site for site in report.sites if site in new_sites],
+        lines=sorted(new_lines, key=lines.largest_saving_first),
+        comparison=comparison,
     )

@@ -4,11 +4,13 @@ import argparse
 import os
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from cudaguard.commands.parsing import CommandError
 from cudaguard.report import (
     baseline,
+    github,
+    growth,
     merging,
     page,
     reading,
@@ -25,6 +27,7 @@ RENDERERS = {
     "text": text.render,
     "json": stored.render,
     "html": page.render,
+    "github": github.render,
     "suppressions": suppressions.render,
 }
 
@@ -40,12 +43,28 @@ def _write(parts: Iterable[str], encoding: str) -> None:
             raise CommandError(f"cannot write the report: {error.strerror}") from None
 
 
+def _failures(report: merging.Report) -> Iterator[str]:
+    if report.sites:
+        yield sentences.headline(report)
+    if report.comparison:
+        yield from map(sentences.growth, report.comparison.grown)
+    if dropped := report.totals["dropped"]:
+        yield (
+            f"a process ran out of room for sites and dropped {words.counted(dropped, 'call')}, "
+            "which may be at new ones; suppress known sites, or audit less in one process"
+        )
+
+
 def run(options: argparse.Namespace) -> int:
     since = None if options.since is None else window.start_of(options.since, time.time())
-    old = None if options.baseline is None else stored.read_sites(options.baseline)
+    most_growth = None if options.max_growth is None else growth.allowance(options.max_growth)
+    if most_growth is not None and options.baseline is None:
+        raise CommandError("--max-growth has nothing to compare with; add --baseline=OLD.json")
+    old = None if options.baseline is None else stored.read_baseline(options.baseline)
     report = merging.merge(reading.read(sources.find(options.logs), since))
+    report.shows_all = options.all
     if old is not None:
-        report = baseline.compare(report, old)
+        report = baseline.compare(report, old, most_growth)
 
     is_text = options.format == "text"
     _write(RENDERERS[options.format](report), sys.stdout.encoding if is_text else "utf-8")
@@ -54,6 +73,7 @@ def run(options: argparse.Namespace) -> int:
     if not report.processes:
         when = "" if since is None else f" since {words.moment(since)}"
         raise CommandError(f"no process was recorded{when}, so --check has nothing to check")
-    if report.sites:
-        words.say(f"--check fails: {sentences.headline(report)}")
-    return 1 if report.sites else 0
+    failures = list(_failures(report))
+    for failure in failures:
+        words.say(f"--check fails: {failure}")
+    return 1 if failures else 0

@@ -1,10 +1,11 @@
 """A site's file from its top package on, which is the same wherever it is installed.
 
-Only the process could see where its packages begin, and the log has the whole path. But the id
-hashes the package-relative one, so that is the tail of the path which gives the same id.
+The log gives it. The first releases logged only the whole path, but their id hashes the
+package-relative one, so that is the tail of the path which gives the same id.
 """
 
-from cudaguard.report.sites import DIRECTIONS, KINDS, Finding
+from cudaguard._findings import Frame
+from cudaguard.report.sites import DIRECTIONS, KINDS, Finding, Site
 
 FNV_BASIS, FNV_PRIME, MASK = 0xCBF29CE484222325, 0x100000001B3, (1 << 64) - 1
 DEEPEST_PACKAGE = 32
@@ -23,10 +24,10 @@ def _id_with(file: str, finding: Finding) -> str:
     return f"{value:016x}"
 
 
-def package_file(identifier: str, finding: Finding) -> str:
-    path = finding.frame.file
+def _recovered(frame: Frame, identifier: str, finding: Finding) -> str:
+    path = frame.file
     if path is None:
-        return (finding.frame.module or "").rpartition("/")[2]
+        return (frame.module or "").rpartition("/")[2]
     for installed in ("/site-packages/", "/dist-packages/"):
         if installed in path:
             return path.rpartition(installed)[2]
@@ -36,3 +37,11 @@ def package_file(identifier: str, finding: Finding) -> str:
             if _id_with(tail := "/".join(parts[-depth:]), finding) == identifier:
                 return tail
     return parts[-1]
+
+
+def name_files(pair: Site) -> None:
+    finding = pair.finding
+    pair.package_file = finding.package_file or _recovered(finding.frame, pair.id, finding)
+    pair.line_file = pair.package_file
+    if finding.line != finding.frame:
+        pair.line_file = finding.user_package_file or _recovered(finding.line, pair.id, finding)

@@ -17,12 +17,14 @@ function addFilters(filters, sites) {
   function apply() {
     const words = search.value.toLowerCase().split(/\s+/);
     sites.forEach((site, index) => {
-      const ofKind = kinds.size === 0 || kinds.has(site.dataset.kind);
+      const ofKind = kinds.size === 0 || site.dataset.kinds.split(" ").some((k) => kinds.has(k));
       site.hidden = !ofKind || !words.every((word) => texts[index].includes(word));
     });
+    const startUp = document.getElementById("start-up");
+    if (startUp) startUp.open = kinds.size > 0 || search.value.trim() !== "";
     const shown = sites.filter((site) => !site.hidden).length;
     filters.querySelector("output").value =
-      shown < sites.length ? `${shown} of ${sites.length} sites` : "";
+      shown < sites.length ? `${shown} of ${sites.length} lines` : "";
   }
 
   search.addEventListener("input", apply);

@@ -5,10 +5,13 @@ import itertools
 import struct
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 # Packed, because a large job has a million of them; packing also checks the types.
-# The fields are count, bytes, wait_seconds, estimated, and whether a `count` line gave them.
-TALLY = struct.Struct("=QQd??")
+# The fields are count, bytes, wait_seconds, saving_seconds (or NOT_LOGGED), last_time (or 0),
+# estimated, and whether a `count` line gave them.
+TALLY = struct.Struct("=QQddd??")
+NOT_LOGGED = -1.0
 TOTAL_NAMES = ("launches", "allocations", "syncs", "transfers", "violations", "dropped")
 TOTALS = struct.Struct(f"={len(TOTAL_NAMES)}Q")
 
@@ -21,6 +24,18 @@ class Fate(enum.Enum):
     NEVER_ENDED = enum.auto()
     REPLACED = enum.auto()
     """Its pid wrote another `start` under the same parent, as after exec."""
+
+
+class Growth(NamedTuple):
+    """What one process added to one of the log's ids within the window."""
+
+    id: str
+    calls: int
+    bytes: int
+    wait: float
+    saving: float | None
+    last_time: float
+    sampled: bool
 
 
 @dataclass(slots=True)
@@ -57,26 +72,31 @@ class Process:
     before: Counts = field(default_factory=Counts)
     """Up to the time that `--since` names."""
     after: Counts = field(default_factory=Counts)
+    first_calls: dict[str, float] = field(default_factory=dict)
 
     def absorb(self, piece: "Process") -> None:
         is_later = piece.last_time >= self.last_time
         self.before.absorb(piece.before, is_later)
         self.after.absorb(piece.after, is_later)
+        self.first_calls = piece.first_calls | self.first_calls
         self.last_time = max(self.last_time, piece.last_time)
         self.peak_bytes = max(self.peak_bytes, piece.peak_bytes)
         if piece.fate is Fate.ENDED:
             self.fate = Fate.ENDED
 
-    def growth(self) -> Iterator[tuple[str, int, int, float, bool]]:
-        """The id, calls, bytes, wait and `estimated` of each site that was hit in the window."""
+    def growth(self) -> Iterator[Growth]:
         before = self.before.tallies
         for identifier, tally in self.after.tallies.items():
-            count, size, wait, estimated, counted = TALLY.unpack(tally)
+            count, size, wait, saving, last_time, sampled, counted = TALLY.unpack(tally)
+            has_saving = saving != NOT_LOGGED
             if counted and identifier in before:
-                old_count, old_size, old_wait, _, _ = TALLY.unpack(before[identifier])
+                old_count, old_size, old_wait, old_saving, *_ = TALLY.unpack(before[identifier])
                 count, size, wait = count - old_count, size - old_size, wait - old_wait
+                saving -= max(old_saving, 0.0)
             if count > 0:
-                yield identifier, count, max(size, 0), max(wait, 0.0), estimated
+                saving = max(saving, 0.0) if has_saving else None
+                size, wait = max(size, 0), max(wait, 0.0)
+                yield Growth(identifier, count, size, wait, saving, last_time, sampled)
 
     def totals(self) -> dict[str, int]:
         zeros = bytes(TOTALS.size)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from sys import intern
 
 from cudaguard.report import records
-from cudaguard.report.processes import TALLY, TOTAL_NAMES, TOTALS, Fate, Process
+from cudaguard.report.processes import NOT_LOGGED, TALLY, TOTAL_NAMES, TOTALS, Fate, Process
 from cudaguard.report.progress import Progress
 from cudaguard.report.records import Damage, Record
 from cudaguard.report.sites import Site, optional
@@ -25,8 +25,11 @@ class Logs:
     files: int
     pieces: list[Process] = field(default_factory=list)
     """Each is what one file holds of one process."""
-    sites: dict[str, Site] = field(default_factory=dict)
+    pairs: dict[str, Site] = field(default_factory=dict)
     damage: Damage = field(default_factory=Damage)
+
+    def pair(self, identifier: str) -> Site:
+        return self.pairs.get(identifier) or self.pairs.setdefault(identifier, Site(identifier))
 
 
 def _open_piece(record: Record, path: str) -> Process:
@@ -51,6 +54,7 @@ def _check_finding(record: Record) -> None:
 
 def _read_file(source: Source, logs: Logs, progress: Progress) -> None:
     running: dict[tuple[str, int], Process] = {}
+    noted_devices: dict[str, object] = {}
     since, pack_tally, zeros = logs.since or 0.0, TALLY.pack, itertools.repeat(0)
     for record in records.read(source, logs.damage, progress):
         # All that can fail comes first, so that a damaged record changes nothing.
@@ -58,14 +62,20 @@ def _read_file(source: Source, logs: Logs, progress: Progress) -> None:
             event = record["event"]
             if event == "count":
                 identifier, wait = intern(record["id"]), record.get("wait_seconds") or 0.0
-                if not 0.0 <= wait < MOST_SECONDS:
+                saving, last = record.get("saving_seconds"), record.get("last_time") or 0.0
+                if not (0.0 <= wait < MOST_SECONDS and 0.0 <= last < MOST_SECONDS):
+                    raise ValueError
+                if saving is None:
+                    saving = NOT_LOGGED
+                elif not 0.0 <= saving < MOST_SECONDS:
                     raise ValueError
                 size, sampled = record.get("bytes") or 0, record.get("estimated")
-                packed = pack_tally(record["count"], size, wait, sampled, True)
+                packed = pack_tally(record["count"], size, wait, saving, last, sampled, True)
             elif event == "finding":
                 _check_finding(record)
                 identifier = intern(record["id"])
-                packed = pack_tally(1, record.get("bytes") or 0, 0.0, False, False)
+                size = record.get("bytes") or 0
+                packed = pack_tally(1, size, 0.0, NOT_LOGGED, 0.0, False, False)
             elif event == "totals" or event == "end":
                 packed = TOTALS.pack(*map(record.get, TOTAL_NAMES, zeros))
             elif event != "start":
@@ -86,11 +96,13 @@ def _read_file(source: Source, logs: Logs, progress: Progress) -> None:
         counts = piece.after if time >= since else piece.before
         if event == "count":
             counts.tallies[identifier] = packed
+            if (devices := record.get("devices")) and devices != noted_devices.get(identifier):
+                noted_devices[identifier] = devices
+                logs.pair(identifier).note_devices(devices)
         elif event == "finding":
             counts.tallies.setdefault(identifier, packed)
-            if identifier not in logs.sites:
-                logs.sites[identifier] = Site(identifier)
-            logs.sites[identifier].note(record)
+            piece.first_calls.setdefault(identifier, time)
+            logs.pair(identifier).note(record)
         elif event != "start":
             counts.totals = packed
             piece.peak_bytes = max(piece.peak_bytes, optional(record, "peak_bytes", int) or 0)
@@ -109,4 +121,5 @@ def read(sources: Sequence[Source], since: float | None) -> Logs:
             is_broken = source.path in logs.damage.broken_archives[-1:]
             if len(logs.pieces) == pieces and is_damaged and not is_broken:
                 logs.damage.not_logs.append(source.path)
+    logs.files -= len(logs.damage.missing)
     return logs

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any, TextIO
 
 from cudaguard.commands.parsing import CommandError
-from cudaguard.report import sources
+from cudaguard.report import containers, sources
 from cudaguard.report.progress import Progress
 
 FORMAT = 1
@@ -41,6 +41,8 @@ class Damage:
     """How many of those were over the limit."""
     broken_archives: list[str] = field(default_factory=list)
     not_logs: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    """Dangling links in a folder, and files that were removed before they could be read."""
 
 
 def _is_record(value: Any, path: str) -> bool:
@@ -80,6 +82,7 @@ def _skip_rest_of_line(text: TextIO) -> None:
 def read(source: sources.Source, damage: Damage, progress: Progress) -> Iterator[Record]:
     """Each object of format 1 that names an event. Its other fields are not checked yet."""
     path, number = source.path, 0
+    unwrapper = containers.Unwrapper(LONGEST_LINE)
     try:
         with sources.opened(source) as (text, file):
             lines = iter(functools.partial(text.readline, LONGEST_LINE + 1), "")
@@ -98,11 +101,17 @@ def read(source: sources.Source, damage: Damage, progress: Progress) -> Iterator
                     usual = False
                 if usual:
                     yield value
-                else:
+                elif (written := unwrapper.unwrap(line)) is None:
                     yield from _salvage(line, path, damage)
+                elif _RECORD_START.search(written):  # the rest is the program's own output
+                    yield from _salvage(written, path, damage)
+            for written in filter(_RECORD_START.search, unwrapper.unfinished()):
+                yield from _salvage(written, path, damage)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         damage.lines[path] += 1
         damage.broken_archives.append(path)
     except OSError as error:
-        raise sources.unreadable(path, error) from None
+        if not (source.is_in_folder and error.errno in sources.MISSING):
+            raise sources.unreadable(path, error) from None
+        damage.missing.append(path)
     progress.after_file(source.size, number)

@@ -1,9 +1,11 @@
-"""What the text and the page both say. Names are as the log has them, so escape the result."""
+"""What several formats say. Names are as the log has them, so escape the result."""
 
 import dataclasses
 
+from cudaguard._findings import Frame
 from cudaguard.report import words
-from cudaguard.report.merging import Report
+from cudaguard.report.lines import Line
+from cudaguard.report.merging import Grown, Report
 from cudaguard.report.processes import Fate, Process
 from cudaguard.report.records import LONGEST_LINE
 from cudaguard.report.sites import UNKNOWN, Site
@@ -37,25 +39,20 @@ def subject(site: Site) -> str:
     return " ".join(filter(None, parts))
 
 
+def shortened(frame: Frame, package_file: str) -> str:
+    if frame.file is not None:
+        return str(dataclasses.replace(frame, file=package_file))
+    return str(dataclasses.replace(frame, module=package_file))
+
+
 def place(site: Site) -> str:
-    frame = site.finding.frame
     if site.finding.kind == UNKNOWN:
         return f"id {site.id}"
-    if frame.file is not None:
-        return str(dataclasses.replace(frame, file=site.package_file))
-    return str(dataclasses.replace(frame, module=site.package_file))
+    return shortened(site.finding.frame, site.package_file)
 
 
 def action(site: Site) -> str:
     return "fails" if site.finding.fails else site.finding.action.replace("_", " ")
-
-
-def cost(site: Site) -> str:
-    if not site.seconds:
-        return "-"
-    # One killed process's single estimated call does not make a measured cost an estimate.
-    is_estimate = site.estimated_seconds > site.seconds / 100
-    return ("~" if is_estimate else "") + words.duration(site.seconds)
 
 
 def amount(site: Site) -> str:
@@ -65,13 +62,13 @@ def amount(site: Site) -> str:
     return f"{calls}, {words.size(site.bytes)}" if site.bytes else calls
 
 
-def who(site: Site, most_runs: int) -> str:
-    ranks = site.by_rank.ranks
-    processes = counted(site.processes, "process", "processes")
+def who(line: Line, most_runs: int) -> str:
+    ranks = line.by_rank.ranks
+    processes = counted(line.processes, "process", "processes")
     if not ranks:
         return processes
     named = words.numbered("rank", ranks, most_runs)
-    return named if len(ranks) == site.processes else f"{named} ({processes})"
+    return named if len(ranks) == line.processes else f"{named} ({processes})"
 
 
 def crowding(site: Site, report: Report) -> str | None:
@@ -85,7 +82,30 @@ def headline(report: Report) -> str:
     noun = "new site" if report.comparison else "site"
     if not report.processes:
         return "No process was recorded"
-    return counted(len(report.sites), noun) if report.sites else f"No {noun}s"
+    if not report.sites:
+        return f"No {noun}s"
+    is_one_each = len(report.sites) == len(report.lines)
+    lines = "" if is_one_each else f" from {counted(len(report.lines), 'line')}"
+    return counted(len(report.sites), noun) + lines
+
+
+def folded(report: Report) -> str | None:
+    if not (lines := report.lines_folded()):
+        return None
+    seconds = sum(line.saving_seconds for line in lines)
+    saving = f", and would save {words.duration(seconds)}" if seconds else ""
+    return f"{counted(len(lines), 'more line')} stopped after start-up{saving}"
+
+
+def growth(grown: Grown) -> str:
+    then, now = (
+        words.size(figure) if grown.what == "peak memory" else f"{figure:,}"
+        for figure in (grown.then, grown.now)
+    )
+    where = f" at {place(grown.site)}" if grown.site else ""
+    is_shown = grown.then > 0 and grown.now < 1000 * grown.then
+    by = f" (+{words.percentage(grown.now / grown.then - 1)})" if is_shown else ""
+    return f"{grown.what}{where} grew from {then} to {now}{by}"
 
 
 def extent(report: Report) -> str:
@@ -103,7 +123,7 @@ def simulation(report: Report) -> str | None:
     who = (
         "Simulated" if count == everyone else f"{count:,} of {everyone:,} processes were simulated"
     )
-    return f"{who}: no kernel ran, so costs are estimates from counts and sizes"
+    return f"{who}: no kernel ran, so the times are not a GPU's"
 
 
 def peak_memory(report: Report) -> str | None:
@@ -152,6 +172,7 @@ def omissions(report: Report) -> list[str]:
         notes.append(f"Longer than {words.size(LONGEST_LINE)}: {counted(damage.too_long, 'line')}")
     for paths, what in [
         (damage.broken_archives, "Read only in part, as the gzip data is cut off or corrupt"),
+        (damage.missing, "Skipped, as a dangling link or a file that has been removed"),
         (damage.not_logs, "Not a log (one JSON object a line, plain or gzipped)"),
     ]:
         if paths:

@@ -1,9 +1,13 @@
-"""A site: one kind of call at one place, over all the processes that made it."""
+"""A site: one kind of call at one place, over all the processes that made it.
+
+The log counts a site apart for each of the user's lines that reach it. Such a *pair* is a `Site`
+too, with its own id.
+"""
 
 import functools
 from array import array
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from cudaguard._findings import Frame
 from cudaguard.report.records import Record
@@ -43,6 +47,22 @@ def _frames(record: Record, name: str) -> tuple[Frame, ...]:
     return tuple(frame_of(frame) for frame in frames if type(frame) is dict)
 
 
+class Former(NamedTuple):
+    """Where the first releases would have placed a site."""
+
+    id: str
+    frame: Frame
+    package_file: str
+
+
+def _former(record: Record) -> Former | None:
+    former = optional(record, "former", dict) or {}
+    identifier, site = optional(former, "site_id", str), optional(former, "site", dict)
+    if not (identifier and site):
+        return None
+    return Former(identifier, frame_of(site), optional(former, "package_file", str) or "")
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """What one `finding` line says."""
@@ -62,9 +82,23 @@ class Finding:
     python: tuple[Frame, ...] = ()
     native: tuple[Frame, ...] = ()
     imports: tuple[Frame, ...] = ()
+    fix: str | None = None
+    user_frame: Frame | None = None
+    # The first releases logged none of the following.
+    has_user_site: bool = False
+    """Whether the field was there, even if null."""
+    site_id: str | None = None
+    package_file: str | None = None
+    user_package_file: str | None = None
+    former: Former | None = None
+
+    @property
+    def line(self) -> Frame:
+        return self.user_frame or self.frame
 
     @classmethod
     def of(cls, record: Record) -> "Finding":
+        user_site = optional(record, "user_site", dict)
         return cls(
             kind=record["kind"],
             action=record["action"],
@@ -81,6 +115,13 @@ class Finding:
             python=_frames(record, "python"),
             native=_frames(record, "native"),
             imports=_frames(record, "imports"),
+            fix=optional(record, "fix", str),
+            user_frame=frame_of(user_site) if user_site else None,
+            has_user_site="user_site" in record,
+            site_id=optional(record, "site_id", str),
+            package_file=optional(record, "package_file", str),
+            user_package_file=optional(record, "user_package_file", str),
+            former=_former(record),
         )
 
 
@@ -110,18 +151,30 @@ class Site:
     actions: set[str] = field(default_factory=set)
     devices: set[int] = field(default_factory=set)
     package_file: str = ""
+    line_file: str = ""
+    """The same for the user's line, if it has one."""
     processes: int = 0
     count: int = 0
     bytes: int = 0
     wait_seconds: float = 0.0
     estimated_seconds: float = 0.0
     """The cost in those processes that measured no wait."""
+    saving_seconds: float = 0.0
+    estimated_saving: float = 0.0
+    """The part of that which comes from counts and sizes."""
+    bounded_saving: float = 0.0
+    """The part which is a whole wait, from a log that has no savings."""
     sampled: bool = False
     by_rank: ByRank = field(default_factory=ByRank)
 
     @property
     def seconds(self) -> float:
         return self.wait_seconds + self.estimated_seconds
+
+    @property
+    def place(self) -> tuple[str, str | None, int | None]:
+        frame = self.finding.frame
+        return self.package_file, frame.function, frame.line or frame.offset
 
     @property
     def is_violation(self) -> bool:
@@ -132,5 +185,8 @@ class Site:
         if not self.actions or STRICTNESS.get(action, 0) > STRICTNESS.get(self.finding.action, 0):
             self.finding = Finding.of(record)
         self.actions.add(action)
-        if type(device := record.get("device")) is int:
-            self.devices.add(device)
+        self.note_devices([record.get("device")])
+
+    def note_devices(self, devices: object) -> None:
+        if type(devices) is list:
+            self.devices.update(device for device in devices if type(device) is int)

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import errno
 import gzip
 import io
 import os
@@ -14,6 +15,8 @@ from cudaguard.report.words import say
 
 STANDARD_INPUT = "-"
 GZIP_MAGIC = b"\x1f\x8b"
+# In a folder of live logs, rotation removes files and leaves links to them.
+MISSING = (errno.ENOENT, errno.ESTALE)
 
 
 @dataclass(frozen=True, order=True)
@@ -21,6 +24,7 @@ class Source:
     path: str
     size: int
     """0 for a pipe."""
+    is_in_folder: bool
 
 
 def unreadable(path: str, error: OSError) -> CommandError:
@@ -39,9 +43,11 @@ def _files_at(path: str, seen: set[tuple[int, int]]) -> Iterator[Source]:
             if stat.S_ISDIR(status.st_mode) and here != STANDARD_INPUT:
                 pending += (os.path.join(here, name) for name in sorted(os.listdir(here)))
             elif stat.S_ISREG(status.st_mode) or here == path:  # a stray pipe would never end
-                yield Source(here, status.st_size)
+                yield Source(here, status.st_size, here != path)
         except OSError as error:
-            raise unreadable(here, error) from None
+            if here == path or error.errno not in MISSING:
+                raise unreadable(here, error) from None
+            yield Source(here, 0, True)  # for the reader to name
 
 
 def find(paths: Iterable[str]) -> list[Source]:

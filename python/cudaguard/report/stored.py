@@ -2,11 +2,14 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from cudaguard._findings import Frame
 from cudaguard.commands.parsing import CommandError
-from cudaguard.report.merging import Report
+from cudaguard.report import rows
+from cudaguard.report.lines import Line
+from cudaguard.report.merging import Grown, Report
 from cudaguard.report.processes import Fate, Process
 from cudaguard.report.records import Record
 from cudaguard.report.sites import Finding, Site, optional
@@ -14,6 +17,18 @@ from cudaguard.report.sites import Finding, Site, optional
 FORMAT = "cudaguard-report"
 VERSION = 1
 HOW_TO_MAKE = "make one with `cudaguard report --format json LOG...`"
+
+
+@dataclass
+class Baseline:
+    """A figure that it lacks is None."""
+
+    sites: list[Site]
+    pairs: list[Site] | None
+    is_older: bool
+    """Whether its logs came from a release that did not know the user's line."""
+    launches: int | None
+    peak_bytes: int | None
 
 
 def _frame(frame: Frame) -> Record:
@@ -60,6 +75,40 @@ def _site(site: Site) -> Record:
     }
 
 
+def _pair(pair: Site) -> Record:
+    user_frame = pair.finding.user_frame
+    return _identity(pair) | {
+        "site_id": pair.finding.site_id or pair.id,
+        "user_site": user_frame and _frame(user_frame),
+        "user_package_file": user_frame and pair.line_file,
+        "saving_seconds": round(pair.saving_seconds, 9),
+    }
+
+
+def _line(line: Line) -> Record:
+    return {
+        "user_site": _frame(line.frame) if line.is_users else None,
+        "site": _frame(line.pairs[0].finding.frame),
+        "package_file": line.package_file,
+        "kinds": sorted(line.kinds),
+        "count": line.count,
+        "saving_seconds": round(line.saving_seconds, 9),
+        "saving_basis": line.saving_basis,
+        "run_seconds": round(line.run_seconds, 6),
+        "start_up": line.is_start_up,
+        "fix": rows.advice(line),
+        "devices": line.devices,
+        "processes": line.processes,
+        "ranks": list(line.by_rank.ranks),
+        "findings": [_pair(pair) for pair in line.pairs],
+    }
+
+
+def _grown(grown: Grown) -> Record:
+    place = grown.site and _frame(grown.site.finding.frame)
+    return {"what": grown.what, "baseline": grown.then, "now": grown.now, "at": place}
+
+
 def _process(process: Process) -> Record:
     names = ("host", "pid", "rank", "program", "first_time", "last_time", "log")
     return {name: getattr(process, name) for name in names}
@@ -77,6 +126,7 @@ def render(report: Report) -> Iterator[str]:
         "hosts": report.hosts(),
         "ranks": report.ranks(),
         "simulated": report.simulated() > 0,
+        "has_user_sites": report.has_user_sites(),
         "totals": report.totals,
         "peak_bytes": report.peak_bytes(),
         "damaged_lines": damage.lines.total(),
@@ -86,7 +136,9 @@ def render(report: Report) -> Iterator[str]:
     lists = {
         "never_ended": map(_process, report.with_fate(Fate.NEVER_ENDED)),
         "replaced": map(_process, report.with_fate(Fate.REPLACED)),
+        "lines": map(_line, report.lines),
         "sites": map(_site, report.sites),
+        "grown": map(_grown, comparison.grown if comparison else []),
         "gone": map(_identity, comparison.gone if comparison else []),
     }
     yield "{\n" + ",\n".join(f' "{name}": {json.dumps(value)}' for name, value in head.items())
@@ -104,11 +156,22 @@ def _stored_site(record: Any) -> Site:
         if type(record) is not dict or type(record.get(name)) is not expected:
             raise ValueError(f"one of its sites has no {name}")
     finding = Finding.of(record | {"bytes": record.get("first_bytes")})
-    count = optional(record, "count", int) or 0
-    return Site(record["id"], finding, package_file=record["package_file"], count=count)
+    site = Site(record["id"], finding, count=max(optional(record, "count", int) or 0, 0))
+    site.package_file = record["package_file"]
+    site.line_file = finding.user_package_file or site.package_file
+    return site
 
 
-def _stored_sites(report: Any) -> list[Site]:
+def _stored_pairs(report: Record) -> list[Site] | None:
+    lines = optional(report, "lines", list)
+    if lines is None or report.get("has_user_sites") is not True:
+        return None
+    if not all(type(line) is dict and optional(line, "findings", list) for line in lines):
+        raise ValueError("one of its lines has no findings")
+    return [_stored_site(record) for line in lines for record in line["findings"]]
+
+
+def _baseline(report: Any) -> Baseline:
     if type(report) is not dict or report.get("format") != FORMAT:
         raise ValueError(f"it is not a report; {HOW_TO_MAKE}")
     version, sites = optional(report, "version", int), optional(report, "sites", list)
@@ -121,16 +184,22 @@ def _stored_sites(report: Any) -> list[Site]:
         raise ValueError(f"it has no {'version' if version is None else 'sites'}; {HOW_TO_MAKE}")
     if report.get("known") is not None:
         raise ValueError("it was made with --baseline, so it lacks the sites that were known then")
-    return [_stored_site(record) for record in sites]
+    return Baseline(
+        sites=[_stored_site(record) for record in sites],
+        pairs=_stored_pairs(report),
+        is_older=report.get("has_user_sites") is not True,
+        launches=optional(optional(report, "totals", dict) or {}, "launches", int),
+        peak_bytes=optional(report, "peak_bytes", int),
+    )
 
 
-def read_sites(path: str) -> list[Site]:
+def read_baseline(path: str) -> Baseline:
     try:
         with open(path, "rb") as file:
             content = file.read()
         if not content.strip():
             raise ValueError(f"it is empty; {HOW_TO_MAKE}")
-        return _stored_sites(json.loads(content))
+        return _baseline(json.loads(content))
     except OSError as error:
         cause = error.strerror
     except (json.JSONDecodeError, UnicodeError, RecursionError) as error:

@@ -4,23 +4,25 @@ import textwrap
 from collections.abc import Iterator
 
 from cudaguard.commands.parsing import printable
-from cudaguard.report import cost, sentences
+from cudaguard.report import cost, rows, sentences
 from cudaguard.report.merging import Report
-from cudaguard.report.sites import Site
 
 MOST_PROCESSES_NAMED = 10
-MOST_RUNS_OF_RANKS = 12
 WIDTH = 100
 
 
-def _site(number: int, site: Site, report: Report) -> Iterator[str]:
-    yield f"{number:>4}  {sentences.cost(site):>10}  {sentences.place(site)}"
-    is_notable = site.is_violation or site.finding.action == "deferred"
-    violation = f" ({sentences.action(site)})" if is_notable else ""
-    who = sentences.who(site, MOST_RUNS_OF_RANKS)
-    yield f"{'':18}{sentences.subject(site)}{violation}: {sentences.amount(site)}; {who}"
-    if crowding := sentences.crowding(site, report):
-        yield f"{'':18}{crowding}"
+def _row(number: object, saving: str, share: str, rate: str, place: str) -> str:
+    return f"{number:>4}  {saving:>10}  {share:>6}  {rate:>8}  {place}"
+
+
+def _table(report: Report) -> Iterator[str]:
+    if lines := report.lines_shown():
+        yield from ("", _row("#", "saving", "of run", "calls/s", "line"))
+    for number, line in enumerate(lines, 1):
+        yield _row(number, rows.saving(line), rows.share(line), rows.rate(line), rows.place(line))
+        yield from (f"{'':8}{text}" for text in rows.details(line, report))
+    if folded := sentences.folded(report):
+        yield from ("", f"{folded}; add --all to see them")
 
 
 def _lines(report: Report) -> Iterator[str]:
@@ -36,15 +38,15 @@ def _lines(report: Report) -> Iterator[str]:
             yield f"  and {len(processes) - MOST_PROCESSES_NAMED:,} more; --format json has all"
     yield from sentences.omissions(report)
 
-    if report.sites:
-        yield from ("", f"{'#':>4}  {'cost':>10}  site")
-    for number, site in enumerate(report.sites, 1):
-        yield from _site(number, site, report)
+    yield from _table(report)
+    if report.comparison and report.comparison.grown:
+        yield from ("", "Grown since the baseline:")
+        yield from (f"  {sentences.growth(grown)}" for grown in report.comparison.grown)
     if report.comparison and report.comparison.gone:
         yield from ("", "Gone since the baseline:")
         for site in report.comparison.gone:
             yield f"  {sentences.subject(site)} at {sentences.place(site)}"
-    if any(site.seconds for site in report.sites):
+    if any(line.saving_seconds for line in report.lines):
         yield from ("", *textwrap.wrap(cost.EXPLANATION, WIDTH))
 
 

@@ -27,6 +27,16 @@ def duration(seconds: float) -> str:
     return _scaled(seconds, [("h", 3600), ("min", 60), ("s", 1), ("ms", 1e-3), ("us", 1e-6)])
 
 
+def number(value: float) -> str:
+    return _scaled(value, [("", 1)]).strip() if value >= 0.01 else "<0.01"
+
+
+def percentage(fraction: float) -> str:
+    if fraction < 0.001:
+        return "<0.1%"
+    return f"{fraction:.1%}" if fraction < 0.0995 else f"{fraction:,.0%}"
+
+
 def size(number: int) -> str:
     names = ("B", "KiB", "MiB", "GiB", "TiB", "PiB")
     return _scaled(number, [(name, 1 << 10 * power) for power, name in enumerate(names)][::-1])
