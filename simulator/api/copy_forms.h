@@ -76,7 +76,7 @@ inline void copy_in_stream(const CUDA_MEMCPY3D& copy, CUstream handle) {
   const size_t staged =
       stream.staged + (source_of(copy) == Memory::kPageable ? bytes_moved(copy) : 0);
   if (is_busy && (target_of(copy) == Memory::kPageable || staged > kStagingBuffer))
-    throw MustWait{};
+    throw MustWait{mark_of(stream).time};
   stream.staged = is_busy ? staged : 0;
   submit(stream, copy);
 }

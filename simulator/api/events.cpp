@@ -23,8 +23,8 @@ void cuEventRecordWithFlags(CUevent handle, CUstream stream_handle, unsigned fla
   Event& event = the<Events>().at(handle);
   require(event.context == stream.context, CUDA_ERROR_INVALID_HANDLE);
   require(flags == CU_EVENT_RECORD_DEFAULT, CUDA_ERROR_NOT_SUPPORTED);
-  event.time = std::chrono::steady_clock::now();
   event.mark = mark_of(stream);
+  event.time = std::max(Clock::now(), event.mark.time);
   event.capture = stream.capture;
   event.tail = stream.tail;
 }
@@ -41,6 +41,7 @@ void cuEventElapsedTime_v2(float* milliseconds, CUevent start, CUevent end) {
   const auto time_of = [](CUevent handle) {
     const Event& event = the<Events>().at(handle);
     require(event.time && (event.flags & CU_EVENT_DISABLE_TIMING) == 0, CUDA_ERROR_INVALID_HANDLE);
+    require(*event.time <= Clock::now(), CUDA_ERROR_NOT_READY);
     return *event.time;
   };
   given(milliseconds) =
@@ -55,6 +56,7 @@ void cuStreamWaitEvent(CUstream stream_handle, CUevent handle, unsigned flags) {
   const std::shared_ptr<Capture> capture = event.capture.lock();
   if (!capture) {
     for (const auto& gate : event.mark.gates) add_gate(stream, gate);
+    keep_busy(stream, event.mark.time);
     return;
   }
 

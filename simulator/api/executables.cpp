@@ -123,7 +123,10 @@ void cuGraphLaunch(CUgraphExec handle, CUstream stream) {
   const Executable& executable = the<Executables>().at(handle);
   free_leftovers(executable);
   reserve_memory(executable, queue);
-  for (const Step& step : executable.steps) perform(step.work);
+  for (const Step& step : executable.steps) {
+    perform(step.work);
+    take_time(queue, step.work);
+  }
   call().line.bytes.reset();  // a free node's size is not the launch's
 }
 

@@ -58,6 +58,8 @@ Settings read_settings() {
   read.devices = static_cast<int>(read_number(read, "CUDASIM_DEVICES", read.devices, kMostDevices));
   read.memory = read_number(read, "CUDASIM_MEMORY", read.memory, kMostMemory);
   read.mig = static_cast<unsigned>(read_number(read, "CUDASIM_MIG", 0, 1));
+  read.kernel_time_us = read_number(read, "CUDASIM_KERNEL_TIME", 0, 60'000'000);
+  read.block_time_ns = read_number(read, "CUDASIM_BLOCK_TIME", 0, 1'000'000'000);
   read.record = absolute(variable("CUDASIM_RECORD"));
   read_failures(read);
   return read;

@@ -13,6 +13,8 @@ struct Settings {
   int devices = 1;
   uint64_t memory = uint64_t{16} << 30;
   unsigned mig = 0;
+  uint64_t kernel_time_us = 0;
+  uint64_t block_time_ns = 0;
   std::string record;
   std::vector<std::pair<std::string, int>> failures;
   bool valid = true;

@@ -1,12 +1,12 @@
 #include "model/call.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 #include <mutex>
 #include <new>
+#include <thread>
 
 #include "machine/held.h"
 #include "machine/settings.h"
@@ -37,9 +37,17 @@ void pause_if_asked(std::string_view name) {
   });
 }
 
-// Empty if the call has to wait.
-std::optional<CUresult> attempt(const char* symbol, Needs needs, void (*body)(void*),
-                                void* closure) {
+// A sleep ends late, so the last of a known wait is spent spinning, as a real driver spends it all.
+void pause_until(Clock::time_point until) {
+  using std::chrono_literals::operator""us;
+  if (until <= Clock::now()) return std::this_thread::sleep_for(100us);
+  std::this_thread::sleep_until(until - 100us);
+  while (Clock::now() < until) continue;
+}
+
+// Empty if the call has to wait, perhaps `until` a known time.
+std::optional<CUresult> attempt(const char* symbol, Needs needs, void (*body)(void*), void* closure,
+                                Clock::time_point& until) {
   try {
     if (const int code = forced_failure(symbol)) return static_cast<CUresult>(code);
     if (needs == Needs::kInit && !driver_started()) return CUDA_ERROR_NOT_INITIALIZED;
@@ -47,7 +55,8 @@ std::optional<CUresult> attempt(const char* symbol, Needs needs, void (*body)(vo
     return CUDA_SUCCESS;
   } catch (const Failure& failure) {
     return failure.code;
-  } catch (const MustWait&) {
+  } catch (const MustWait& wait) {
+    until = wait.until;
     return std::nullopt;
   } catch (const std::bad_alloc&) {
     return CUDA_ERROR_OUT_OF_MEMORY;
@@ -70,10 +79,10 @@ CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closu
   served.line.api = symbol;
   served.per_thread_stream = name.ends_with("_ptds") || name.ends_with("_ptsz");
   pause_if_asked(name);
-  for (;; usleep(100)) {
+  for (Clock::time_point until{};; pause_until(until)) {
     const std::lock_guard one_at_a_time(lock);
     serving = &served;
-    const std::optional<CUresult> result = attempt(symbol, needs, body, closure);
+    const std::optional<CUresult> result = attempt(symbol, needs, body, closure, until);
     if (!result) continue;
     served.line.result = *result;
     if (served.reports_held) served.line.held = devices()[*served.line.device].held;

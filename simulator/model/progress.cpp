@@ -12,7 +12,8 @@ bool Gate::is_open() {
 }
 
 bool Mark::is_finished() const {
-  return std::ranges::all_of(gates, [](const auto& gate) { return gate->is_open(); });
+  return (time == Clock::time_point{} || time <= Clock::now()) &&
+         std::ranges::all_of(gates, [](const auto& gate) { return gate->is_open(); });
 }
 
 }  // namespace cudasim

@@ -1,7 +1,9 @@
 // How far a stream has got. The simulator does each piece of work as it is submitted, but the work
-// counts as finished only once the cuStreamWaitValue32 calls before it are satisfied.
+// counts as finished only once the cuStreamWaitValue32 calls before it are satisfied, and the
+// kernels before it have had the time that the settings give them.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -10,6 +12,8 @@
 #include "model/storage.h"
 
 namespace cudasim {
+
+using Clock = std::chrono::steady_clock;
 
 // Holds up a stream until a word of memory reaches a value.
 struct Gate {
@@ -27,16 +31,19 @@ struct Mark {
   uint64_t stream = 0;
   uint64_t number = 0;  // greater for later points
   std::vector<std::shared_ptr<Gate>> gates;
+  Clock::time_point time{};  // when the kernels before it end
 
   bool is_finished() const;
 };
 
 // Thrown by a call that has to wait. `serve` releases its lock and makes the call again, so the
 // call must have changed nothing yet.
-struct MustWait {};
+struct MustWait {
+  Clock::time_point until{};  // where that is known
+};
 
 inline void wait_for(const Mark& mark) {
-  if (!mark.is_finished()) throw MustWait{};
+  if (!mark.is_finished()) throw MustWait{mark.time};
 }
 
 }  // namespace cudasim

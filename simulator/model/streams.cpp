@@ -1,8 +1,10 @@
 #include "model/streams.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
+#include "machine/settings.h"
 #include "model/call.h"
 #include "model/contexts.h"
 #include "model/graphs.h"
@@ -30,6 +32,25 @@ std::vector<ContextGate>& closed_gates() {
   auto& gates = the<std::vector<ContextGate>>();
   std::erase_if(gates, [](const ContextGate& entry) { return entry.gate->is_open(); });
   return gates;
+}
+
+// When a context's last kernel ends: of all its streams, of the blocking ones, and of the legacy
+// one.
+struct Ends {
+  Clock::time_point all, blocking, legacy;
+};
+using ContextEnds = std::map<CUcontext, Ends>;
+
+bool kernels_take_time() { return settings().kernel_time_us > 0 || settings().block_time_ns > 0; }
+
+bool is_blocking(const Stream& stream) { return (stream.flags & CU_STREAM_NON_BLOCKING) == 0; }
+
+// The legacy stream and the blocking ones take turns. Any others run side by side.
+Clock::time_point end_of(const Stream& stream) {
+  if (!kernels_take_time() || !is_blocking(stream)) return stream.busy_until;
+  const Ends& ends = the<ContextEnds>()[stream.context];
+  return std::max(stream.busy_until,
+                  stream.kind == StreamKind::kLegacy ? ends.blocking : ends.legacy);
 }
 
 Stream& default_stream(StreamKind kind) {
@@ -76,9 +97,9 @@ Stream& use_stream(CUstream handle) {
 
 Mark mark_of(Stream& stream) {
   std::erase_if(stream.gates, [](const auto& gate) { return gate->is_open(); });
-  Mark mark{stream.context, stream.id, next_id(), stream.gates};
-  for (const auto& [gate, context, is_blocking] : closed_gates()) {
-    if (stream.kind == StreamKind::kLegacy && context == stream.context && is_blocking) {
+  Mark mark{stream.context, stream.id, next_id(), stream.gates, end_of(stream)};
+  for (const auto& [gate, context, blocks] : closed_gates()) {
+    if (stream.kind == StreamKind::kLegacy && context == stream.context && blocks) {
       mark.gates.push_back(gate);
     }
   }
@@ -86,7 +107,7 @@ Mark mark_of(Stream& stream) {
 }
 
 void add_gate(Stream& stream, std::shared_ptr<Gate> gate) {
-  closed_gates().push_back({gate, stream.context, (stream.flags & CU_STREAM_NON_BLOCKING) == 0});
+  closed_gates().push_back({gate, stream.context, is_blocking(stream)});
   stream.gates.push_back(std::move(gate));
 }
 
@@ -94,11 +115,35 @@ void wait_for_context(CUcontext context) {
   for (const ContextGate& closed : closed_gates()) {
     if (closed.context == context) throw MustWait{};
   }
+  if (!kernels_take_time()) return;
+  if (const auto end = the<ContextEnds>()[context].all; end > Clock::now()) throw MustWait{end};
+}
+
+void keep_busy(Stream& stream, Clock::time_point until) {
+  if (until <= stream.busy_until) return;
+  stream.busy_until = until;
+  Ends& ends = the<ContextEnds>()[stream.context];
+  ends.all = std::max(ends.all, until);
+  if (is_blocking(stream)) ends.blocking = std::max(ends.blocking, until);
+  if (stream.kind == StreamKind::kLegacy) ends.legacy = until;
+}
+
+void take_time(Stream& stream, const Work& work) {
+  const auto* launch = std::get_if<CUDA_KERNEL_NODE_PARAMS>(&work);
+  if (launch == nullptr || !kernels_take_time()) return;
+  constexpr uint64_t kMostBlocks = uint64_t{1} << 24;  // so that no time overflows
+  const uint64_t blocks = uint64_t{launch->gridDimX} * launch->gridDimY * launch->gridDimZ;
+  const std::chrono::nanoseconds length(settings().kernel_time_us * 1000 +
+                                        settings().block_time_ns * std::min(blocks, kMostBlocks));
+  keep_busy(stream, std::max(end_of(stream), Clock::now()) + length);
 }
 
 void submit(Stream& stream, const Work& work) {
   forbid_implicit_dependency(stream);
-  if (!stream.capture) return perform(work);
+  if (!stream.capture) {
+    perform(work);
+    return take_time(stream, work);
+  }
   require(!stream.capture->invalidated, CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
   stream.tail = {add_node(stream.capture->graph, stream.tail, work)};
 }

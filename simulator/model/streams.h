@@ -34,6 +34,7 @@ struct Stream {
   int priority = 0;
   std::shared_ptr<Capture> capture;
   std::vector<std::shared_ptr<Gate>> gates;
+  Clock::time_point busy_until{};
   size_t staged = 0;              // pageable bytes that wait behind them
   std::vector<CUgraphNode> tail;  // what the next captured node depends on
 };
@@ -60,6 +61,10 @@ Stream& use_stream(CUstream handle);
 Mark mark_of(Stream& stream);
 void add_gate(Stream& stream, std::shared_ptr<Gate> gate);
 void wait_for_context(CUcontext context);
+
+// Keeps the stream busy until then, or for as long as the work takes.
+void keep_busy(Stream& stream, Clock::time_point until);
+void take_time(Stream& stream, const Work& work);
 
 // Does the work, or adds it to the graph being captured.
 void submit(Stream& stream, const Work& work);

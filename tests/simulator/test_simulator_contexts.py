@@ -1,3 +1,4 @@
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from simulator.simulated import (
@@ -69,3 +70,28 @@ def test_a_launch_needs_a_real_kernel_a_legal_shape_and_the_kernels_context(cuda
     assert launch(cuda, function, threads=1025) == INVALID_VALUE
     cuda.get("cuCtxCreate_v2", 0, 0)
     assert launch(cuda, function) == INVALID_HANDLE
+
+
+@simulated(CUDASIM_KERNEL_TIME=20_000, CUDASIM_BLOCK_TIME=1_000_000_000)
+def test_a_kernel_that_takes_time_holds_up_its_stream_and_those_that_wait_for_it(cuda):
+    not_ready = 600
+    cuda.start()
+    function = cuda.get("cuModuleGetFunction", cuda.get("cuModuleLoadData", PTX), b"step")
+    busy, waiting, free = (cuda.get("cuStreamCreate", 1) for _ in range(3))
+    event = cuda.get("cuEventCreate", 0)
+    cuda.cuLaunchKernel(function, 3600, 1, 1, 1, 1, 1, 0, busy, None, None)  # an hour
+    cuda.cuEventRecord(event, busy)
+    cuda.cuStreamWaitEvent(waiting, event, 0)
+    answers = [cuda.result("cuStreamQuery", stream) for stream in (busy, waiting, free, None)]
+    assert answers == [not_ready, not_ready, 0, 0]
+
+
+@simulated(CUDASIM_KERNEL_TIME=20_000)
+def test_a_wait_lasts_until_the_kernels_have_had_their_time(cuda):
+    cuda.start()
+    function = cuda.get("cuModuleGetFunction", cuda.get("cuModuleLoadData", PTX), b"step")
+    began = time.monotonic()
+    assert [launch(cuda, function) for _ in range(3)] == [0, 0, 0]
+    cuda.cuCtxSynchronize()
+    assert time.monotonic() - began >= 0.06
+    assert cuda.result("cuStreamQuery", None) == 0
