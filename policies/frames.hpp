@@ -16,6 +16,9 @@ struct Frame {
   std::string function;      // empty where a native module has no symbol for it
   uint64_t position = 0;     // the line, or the offset in the module
   bool is_nested = false;    // a Python function that is defined inside another
+  int instruction = 0;       // tells apart the calls on one Python line
+  bool is_launcher = false;  // a script that an installer wrote, such as bin/torchrun
+  bool is_command = false;   // its file is `<string>`, and it is part of `python -c`
 
   [[nodiscard]] bool is_python() const { return language == Language::python; }
 };
@@ -26,5 +29,11 @@ struct Stack {
   std::vector<Frame> native;
   bool python_is_unreadable = false;  // an interpreter is loaded whose frames are missing here
 };
+
+// For hashes that stay within the process.
+constexpr uint64_t mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+  return hash ^ (hash >> 29);
+}
 
 }  // namespace guard

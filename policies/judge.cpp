@@ -22,6 +22,24 @@ Verdict judge(WasteLevel level) {
   return level == WasteLevel::log ? Verdict::logged : Verdict::failed;
 }
 
+Verdict judge(SyncLevel level) {
+  switch (level) {
+    case SyncLevel::allow: return Verdict::allow;
+    case SyncLevel::log: return Verdict::logged;
+    case SyncLevel::fail: return Verdict::failed;
+    case SyncLevel::disallow: break;
+  }
+  return Verdict::refused;
+}
+
+Ruling judge_wait(Ruling ruling, const Operation& wait) {
+  // The program does not wait while a framework's own thread does.
+  if (ruling.origin.is_background || is_librarys_own_wait(ruling.origin)) return {};
+  ruling.cannot_be_refused = ruling.verdict > Verdict::failed && !wait.can_fail;
+  if (ruling.cannot_be_refused) ruling.verdict = Verdict::failed;
+  return ruling;
+}
+
 Verdict in_enforce_mode(const Settings& settings, const Operation& operation) {
   using enum Verdict;
 #define FINDING_KIND(name, number, variable, verdict, ...) \
@@ -93,7 +111,7 @@ TransferLevel transfer_level(const Settings& settings, const Scope& scope, Direc
 }
 
 Scope Scope::inside(const Scope& outer) const {
-  Scope both{outer.levels, is_explicit || outer.is_explicit};
+  Scope both{outer.levels, is_explicit || outer.is_explicit, sync ? sync : outer.sync};
   for (size_t direction = 0; direction < levels.size(); ++direction) {
     if (levels[direction]) both.levels[direction] = levels[direction];
   }
@@ -123,6 +141,7 @@ bool is_librarys_own_wait(const Origin& origin) {
 
 Verdict screen(const Settings& settings, const Scope& scope, const Operation& operation) {
   Verdict verdict = in_enforce_mode(settings, operation);
+  if (operation.kind == Kind::sync && scope.sync) verdict = judge(*scope.sync);
   if (operation.kind == Kind::transfer && operation.bytes >= settings.transfer_min_size) {
     verdict = judge(transfer_level(settings, scope, operation.direction),
                     intent_in(scope, Intent::implicit));
@@ -134,9 +153,7 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
              Origin origin, KindSet suppressed) {
   Ruling ruling{.verdict = screen(settings, scope, operation), .origin = origin};
   if (suppressed.has(operation.kind) && operation.kind != Kind::memory) return {};
-  // The program does not wait while a framework's own thread does.
-  if (operation.kind == Kind::sync && origin.is_background) return {};
-  if (operation.kind == Kind::sync && is_librarys_own_wait(origin)) return {};
+  if (operation.kind == Kind::sync) return judge_wait(ruling, operation);
   if (operation.kind == Kind::prealloc) return judge_preallocation(ruling, operation);
   if (operation.kind != Kind::transfer || ruling.verdict == Verdict::allow) return ruling;
 
@@ -159,6 +176,9 @@ std::string deciding_setting(const Settings& settings, const Scope& scope,
   const auto& scoped = scope.levels[static_cast<size_t>(operation.direction)];
   if (operation.kind == Kind::transfer && scoped) {
     return "a transfer scope is set to " + std::string(word_for(words_of<TransferLevel>, *scoped));
+  }
+  if (operation.kind == Kind::sync && scope.sync) {
+    return "a sync scope is set to " + std::string(word_for(words_of<SyncLevel>, *scope.sync));
   }
   if (operation.kind == Kind::budget && !operation.remark.empty()) return "a budget is open";
   const auto given = settings.given.find(variable_for(settings, operation));

@@ -13,6 +13,7 @@ namespace guard {
 struct Scope {
   DirectedLevels levels;
   bool is_explicit = false;
+  std::optional<SyncLevel> sync = {};
 
   // As if it had been opened inside `outer`.
   [[nodiscard]] Scope inside(const Scope& outer) const;
@@ -53,6 +54,7 @@ struct Ruling {
   Origin origin;
   std::string_view spared_because = {};  // the level refuses it, but it is only logged
   bool only_suspected = false;           // it may or may not be a preallocation
+  bool cannot_be_refused = false;        // the level refuses this wait, but it only fails
 };
 
 Ruling judge(const Settings& settings, const Scope& scope, const Operation& operation,

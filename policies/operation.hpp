@@ -61,11 +61,13 @@ struct Operation {
   // For an initialisation or a context that cannot be deferred: why not.
   std::string_view needed_because = {};
 
-  // For a wait.
+  // For a wait. It has a `direction` too if it is for a transfer.
   uint64_t wait_ns = 0;
   bool is_hidden = false;
+  bool is_for_transfer = false;
+  bool can_fail = true;  // its caller can take an error
 
-  // For a storm, of which one sample stands for many calls.
+  // For a storm, of which one sample stands for many calls. A wait that continues another has none.
   Work work = Work::none;
   uint64_t calls = 1;
   bool is_estimated = false;

@@ -150,6 +150,15 @@ void classify(Passage native, Passage python, Origin& origin) {
       (origin.needs_probe_symbol && !is_in(framework.bindings, native.entry()));
 }
 
+const SpecialFix* find_fix(std::span<const SpecialFix> fixes, const Passage& native,
+                           const Passage& python) {
+  const SpecialFix* found = nullptr;
+  for (const SpecialFix& special : fixes) {
+    if (native.has(special.calls) || python.has(special.calls)) found = &special;
+  }
+  return found;
+}
+
 const Framework* framework_with(Words Framework::*functions, const Stack& stack) {
   for (const Framework* framework : frameworks::all) {
     const auto is_one = [&](const Frame& frame) { return is_in(framework->*functions, &frame); };
@@ -185,8 +194,12 @@ Origin find_origin(const Stack& stack) {
                            (stack.python_is_unreadable && framework->copies != Copies::internal);
   origin.is_background = stack.python.empty() && author_of(find_site(stack)) != Author::program;
   origin.kernel_uploads = find_kernel_uploads(native);
-  for (const SpecialFix& special : framework->special_fixes) {
-    if (native.has(special.calls) || python.has(special.calls)) origin.special_fix = &special;
+  origin.special_fix = find_fix(framework->special_fixes, native, python);
+  origin.special_wait_fix = find_fix(framework->special_wait_fixes, native, python);
+  origin.special_context_fix = find_fix(framework->special_context_fixes, native, python);
+  if (const Frame* entry = python.entry() != nullptr ? python.entry() : native.entry()) {
+    origin.is_synchronize = matches_any_glob({"*[sS]ynchronize*", "*barrier"}, entry->function);
+    origin.entry_hash = std::hash<std::string>()(entry->function);
   }
   if (is_bookkeeping(native, python)) {
     origin.intent = Intent::internal;

@@ -20,7 +20,11 @@ struct Origin {
   bool needs_probe_symbol = false;  // and is one too in a build that lacks that symbol
   bool is_background = false;  // a framework's own thread, with none of the program's code on it
   KernelUploads kernel_uploads = KernelUploads::none;
+  bool is_synchronize = false;  // the program called a function whose purpose is to wait
   const SpecialFix* special_fix = nullptr;
+  const SpecialFix* special_wait_fix = nullptr;
+  const SpecialFix* special_context_fix = nullptr;
+  uint64_t entry_hash = 0;  // of the name by which the program entered the framework
 
   [[nodiscard]] Intent intent_of(const Operation& transfer) const;
 };

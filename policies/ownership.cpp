@@ -44,6 +44,35 @@ const Framework* framework_of(const Frame& frame) {
   return nullptr;
 }
 
+bool is_generated(const Frame& frame) {
+  const Words typed_by_hand = {"<stdin*", "<console>", "<python-input-*", "<ipython-input-*",
+                               "<doctest *"};
+  if (frame.path.starts_with('<')) {
+    return !frame.is_command && !matches_any_glob(typed_by_hand, frame.path);
+  }
+  // Inductor names a file `c` and a hash, wherever its cache lies.
+  constexpr size_t inductors_name_size = 52;
+  const std::string_view name = base_name(frame.path);
+  const bool is_inductors = name.find('.') == inductors_name_size && name.starts_with('c') &&
+                            has(frame.path, "/" + std::string(name.substr(1, 2)) + "/c");
+  return is_inductors || has(frame.path, "/torchinductor_") ||
+         name.starts_with("__autograph_generated_file");
+}
+
+bool is_tritons(const Frame& frame) {
+  return frame.package_path.starts_with("triton/") ||
+         matches_any_glob({"__triton_launcher*.so", "cuda_utils.*so"}, base_name(frame.path));
+}
+
+bool is_installed(const Frame& frame) {
+  const Words packages = {"*/site-packages/*", "*/dist-packages/*", "*/packages/*/?\?\?\?\?/*.jl"};
+  const Words modules = {"/lib/*",          "/lib64/*",         "/usr/lib*",
+                         "/usr/local/lib*", "/usr/bin/*",       "/usr/local/cuda*",
+                         "/nix/store/*",    "*conda*/lib/lib*", "*/envs/*/lib/lib*"};
+  return frame.is_launcher || matches_any_glob(packages, frame.path) ||
+         (!frame.is_python() && matches_any_glob(modules, frame.path));
+}
+
 bool is_interpreter(const Frame& frame) {
   return matches_any_glob({"python", "python3", "python3.*", "libpython3*"},
                           base_name(frame.path)) ||

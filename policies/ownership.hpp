@@ -13,6 +13,15 @@ Author author_of(const Frame& frame);
 // Null for a frame of no framework that we know.
 const Framework* framework_of(const Frame& frame);
 
+// Code that a program wrote while it ran, and that nobody can edit.
+bool is_generated(const Frame& frame);
+
+// Triton only launches kernels for its caller.
+bool is_tritons(const Frame& frame);
+
+// Part of a package that was installed, by any package manager.
+bool is_installed(const Frame& frame);
+
 // Both are for native frames.
 bool is_interpreter(const Frame& frame);
 bool is_runtime(const Frame& frame);

@@ -17,6 +17,7 @@ enum class Mode : uint8_t { enforce, audit, off };
 enum class Level : uint8_t { allow, log, disallow, defer };
 enum class TransferLevel : uint8_t { allow, log, disallow, log_explicit, disallow_explicit };
 enum class WasteLevel : uint8_t { allow, log, fail };
+enum class SyncLevel : uint8_t { allow, log, fail, disallow };
 enum class OnViolation : uint8_t { error, abort };
 
 // What a user types for each value of an enum, in its order.
@@ -32,6 +33,8 @@ inline constexpr Words words_of<TransferLevel> = {"allow", "log", "disallow", "l
 template <>
 inline constexpr Words words_of<WasteLevel> = {"allow", "log", "fail"};
 template <>
+inline constexpr Words words_of<SyncLevel> = {"allow", "log", "fail", "disallow"};
+template <>
 inline constexpr Words words_of<OnViolation> = {"error", "abort"};
 template <typename Enum>
 inline constexpr Words words_of<std::optional<Enum>> = words_of<Enum>;
@@ -46,6 +49,7 @@ using exit_code = int;
 using amount = std::optional<Amount>;
 using budget = std::optional<BudgetLimits>;
 using devices = DeviceChoice;
+using list = std::vector<std::string>;
 using name = std::string;
 using path = std::string;
 using log_path = std::string;

@@ -16,28 +16,47 @@ uint64_t hash_part(uint64_t hash, std::string_view part) {
   return hash * prime;
 }
 
-}  // namespace
+using Frames = std::span<const Frame>;
 
-const Frame& find_site(const Stack& stack) {
+// `judge` is given the frames from one of them outwards, and says whose the first is.
+const Frame& best_frame(const Stack& stack, Author (*judge)(Frames)) {
   static const Frame& unknown = *new Frame;  // never destroyed: exit handlers call CUDA too
-  const std::vector<Frame>& frames = stack.python.empty() ? stack.native : stack.python;
   const Frame* best = &unknown;
   Author best_author = Author::cuda;
-  for (const Frame& frame : frames) {
-    const Author author = author_of(frame);
+  for (Frames rest = stack.python.empty() ? stack.native : stack.python;
+       !rest.empty() && best_author != Author::program; rest = rest.subspan(1)) {
+    const Author author = judge(rest);
     if (best != &unknown && author >= best_author) continue;
-    best = &frame;
+    best = &rest.front();
     best_author = author;
-    if (author == Author::program) break;
   }
   return *best;
+}
+
+Author author_as_site(Frames frames) {
+  const Author author = author_of(frames.front());
+  if (author != Author::program) return author;
+  if (is_tritons(frames.front())) return Author::framework;
+  if (!is_generated(frames.front())) return author;
+  const auto caller = std::find_if_not(frames.begin(), frames.end(), is_generated);
+  const bool is_users =
+      caller != frames.end() && author_of(*caller) == Author::program && !is_installed(*caller);
+  return is_users ? Author::program : Author::platform;
+}
+
+}  // namespace
+
+const Frame& find_site(const Stack& stack) { return best_frame(stack, author_as_site); }
+
+const Frame& find_former_site(const Stack& stack) {
+  return best_frame(stack, [](Frames frames) { return author_of(frames.front()); });
 }
 
 const Frame* find_native_caller(const Stack& stack) {
   if (stack.python.empty()) return nullptr;
   for (const Frame& frame : stack.native) {
     if (is_interpreter(frame)) break;
-    if (author_of(frame) == Author::program) return &frame;
+    if (author_of(frame) == Author::program && !is_tritons(frame)) return &frame;
   }
   return nullptr;
 }
@@ -55,10 +74,19 @@ bool is_importing(const Stack& stack) {
   });
 }
 
+std::string_view package_file_of(const Frame& site) {
+  return site.is_python() ? site.package_path : base_name(site.path);
+}
+
 uint64_t hash_site(const Frame& site) {
-  uint64_t hash = hash_part(fnv_basis, site.is_python() ? site.package_path : base_name(site.path));
+  uint64_t hash = hash_part(fnv_basis, package_file_of(site));
   if (site.is_python()) hash = hash_part(hash, site.function);
   return hash_part(hash, std::to_string(site.position));
+}
+
+uint64_t hash_sites(const Frame& site, const Frame* user_site) {
+  if (user_site == nullptr || user_site == &site) return hash_site(site);
+  return hash_part(hash_site(site), std::to_string(hash_site(*user_site)));
 }
 
 uint64_t finding_id(const Operation& operation, uint64_t site_hash) {

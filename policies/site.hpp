@@ -8,7 +8,12 @@ namespace guard {
 
 // The innermost frame that is not CUDA's, a framework's, the standard library's or the guard's:
 // a Python line where the thread has one. Failing that, the nearest thing to it.
+// Triton counts as a framework, and generated code is a site only if the user's own code runs it.
 const Frame& find_site(const Stack& stack);
+
+// The site as the first release chose it, with neither of those two rules. Stored suppressions and
+// baselines name it.
+const Frame& find_former_site(const Stack& stack);
 
 // The program's own native code between a Python site and the driver, or null.
 const Frame* find_native_caller(const Stack& stack);
@@ -17,8 +22,12 @@ const Frame* find_native_caller(const Stack& stack);
 std::vector<Frame> find_imports(const Stack& stack);
 bool is_importing(const Stack& stack);
 
-// Both are the same in every process and run of one build, and are stored in logs.
+// The path by which a site is known, wherever it is installed.
+std::string_view package_file_of(const Frame& site);
+
+// These are the same in every process and run of one build, and are stored in logs.
 uint64_t hash_site(const Frame& site);
+uint64_t hash_sites(const Frame& site, const Frame* user_site);
 uint64_t finding_id(const Operation& operation, uint64_t site_hash);
 
 }  // namespace guard

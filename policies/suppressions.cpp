@@ -83,12 +83,15 @@ std::optional<std::string> Suppressions::add_rule(std::string_view line) {
 KindSet Suppressions::match(const Stack& stack) const {
   KindSet kinds;
   const Frame& site = find_site(stack);
+  const Frame& former_site = find_former_site(stack);
   for (const Rule& rule : rules_) {
     const auto matching = [&](const Frame& frame) { return matches(rule.pattern, frame); };
     const auto any = [&](const auto& frames) {
       return std::any_of(frames.begin(), frames.end(), matching);
     };
-    if (rule.under ? any(stack.python) || any(stack.native) : matching(site)) kinds.add(rule.kinds);
+    const bool applies = rule.under ? any(stack.python) || any(stack.native)
+                                    : matching(site) || matching(former_site);
+    if (applies) kinds.add(rule.kinds);
   }
   return kinds;
 }

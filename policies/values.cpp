@@ -197,6 +197,16 @@ std::optional<ParseError> read_exit_code(std::string_view text, int& code) {
   return {};
 }
 
+std::optional<ParseError> read_list(std::string_view text, std::vector<std::string>& items) {
+  std::vector<std::string> found;
+  for (const std::string_view part : split(text, ',')) {
+    if (const std::string_view item = trim(part); !item.empty()) found.emplace_back(item);
+  }
+  if (found.empty()) return ParseError{"it names nothing", "write names with commas between them"};
+  items = found;
+  return {};
+}
+
 std::optional<ParseError> read_name(std::string_view text, std::string& name) {
   constexpr size_t longest = 128;
   const bool is_plain =

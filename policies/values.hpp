@@ -38,6 +38,7 @@ std::optional<ParseError> read_whole_number(std::string_view text, uint64_t& num
 std::optional<ParseError> read_count(std::string_view text, uint64_t& count);
 std::optional<ParseError> read_seconds(std::string_view text, uint64_t& milliseconds);
 std::optional<ParseError> read_exit_code(std::string_view text, int& code);
+std::optional<ParseError> read_list(std::string_view text, std::vector<std::string>& items);
 std::optional<ParseError> read_name(std::string_view text, std::string& name);
 std::optional<ParseError> read_path(std::string_view text, std::string& path);
 std::optional<ParseError> read_log_path(std::string_view text, std::string& pattern);

@@ -22,7 +22,8 @@ typedef enum guard_level {
   GUARD_LOG = 1,
   GUARD_DISALLOW = 2,
   GUARD_LOG_EXPLICIT = 3,
-  GUARD_DISALLOW_EXPLICIT = 4
+  GUARD_DISALLOW_EXPLICIT = 4,
+  GUARD_FAIL = 5 /* for waits only */
 } guard_level;
 
 typedef enum guard_measure {
@@ -83,6 +84,12 @@ static __inline__ void guard_push_transfer(unsigned directions, guard_level leve
 /* Opens a scope, on this thread, whose transfers are explicit. */
 static __inline__ void guard_push_explicit(void) {
   GUARD_IF_LOADED_(guard_push_explicit, void, (void)) function();
+}
+
+/* Opens a scope, on this thread, that sets the level for waits: GUARD_ALLOW, GUARD_LOG, GUARD_FAIL
+ * or GUARD_DISALLOW. */
+static __inline__ void guard_push_sync(guard_level level) {
+  GUARD_IF_LOADED_(guard_push_sync, void, (guard_level)) function(level);
 }
 
 /* Closes this thread's innermost scope. */

@@ -31,6 +31,15 @@ class ExplicitScope {
   ExplicitScope& operator=(const ExplicitScope&) = delete;
 };
 
+// Sets this thread's level for waits until the end of the block.
+class SyncScope {
+ public:
+  explicit SyncScope(guard_level level) { guard_push_sync(level); }
+  ~SyncScope() { guard_pop(); }
+  SyncScope(const SyncScope&) = delete;
+  SyncScope& operator=(const SyncScope&) = delete;
+};
+
 // Counts what the process does until the end of the block. Passing a limit fails the process.
 // Without the library nothing could be counted, so the end of the block ends the process.
 class Budget {

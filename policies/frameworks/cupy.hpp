@@ -19,6 +19,8 @@ inline constexpr Framework cupy{
     .upload_fix = "upload it explicitly (cupy.asarray()), once if it does not change",
     .download_fix = "fetch it explicitly (.get()), or keep the value on the device",
     .peer_fix = "move it explicitly (cupy.asarray()), or keep both arrays on one device",
+    .download_wait_fix =
+        "fetch it less often, or into pinned memory with .get(out=..., blocking=False)",
 };
 
 }  // namespace guard::frameworks

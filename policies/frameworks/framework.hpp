@@ -26,7 +26,7 @@ struct Dispatcher {
   Words handlers = {};          // Python functions to which it hands an operator
 };
 
-// For a transfer through one of `calls`, where the framework's usual fix cannot be followed.
+// For a finding through one of `calls`, where the framework's usual fix cannot be followed.
 struct SpecialFix {
   Words calls;
   Word fix;
@@ -61,11 +61,22 @@ struct Framework {
   Words worker = {};
   Words worker_awaited_in = {};
 
+  // The symbol of an `int()` that numbers the job which the calling worker is on.
+  std::string_view worker_job_symbol = {};
+
   // How to repair an implicit transfer, in its own words.
   std::string_view upload_fix = {};
   std::string_view download_fix = {};
   std::string_view peer_fix = {};
   std::initializer_list<SpecialFix> special_fixes = {};
+
+  // How to avoid the wait in an upload, and in a download that the program asked for.
+  std::string_view upload_wait_fix = {};
+  std::string_view download_wait_fix = {};
+  std::initializer_list<SpecialFix> special_wait_fixes = {};
+
+  // For a context on a device that the program did not mean to use.
+  std::initializer_list<SpecialFix> special_context_fixes = {};
 
   // Hints, as NAME=value.
   Words cpu_only_hints = {};

@@ -13,6 +13,8 @@ inline constexpr Framework numba{
     .upload_fix = "upload it explicitly (cuda.to_device()), and pass the device array",
     .download_fix = "fetch it explicitly (.copy_to_host()), or keep the value on the device",
     .peer_fix = "move it explicitly (.copy_to_device()), or keep both arrays on one device",
+    .download_wait_fix =
+        "fetch it less often, or into a pinned array with .copy_to_host(array, stream)",
 };
 
 }  // namespace guard::frameworks

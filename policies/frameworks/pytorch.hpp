@@ -39,6 +39,7 @@ inline constexpr Framework pytorch{
     .probe_symbol = "THPVariable_cpu",
     .worker = {"torch::autograd::*Engine::thread_init"},
     .worker_awaited_in = {"_engine_run_backward", "backward", "grad"},
+    .worker_job_symbol = "_ZN5torch8autograd25get_current_graph_task_idEv",
     .upload_fix = "upload it explicitly (.to(device)), once if it does not change",
     .download_fix = "fetch it explicitly (.cpu()), or keep the value on the device",
     .peer_fix = "move it explicitly (.to(device)), or keep both tensors on one device",
@@ -49,6 +50,22 @@ inline constexpr Framework pytorch{
           "keep the shape fixed (torch.where(mask, a, b)), or do this in cudaguard.explicit()"},
          {{"torch/amp/grad_scaler.py"},
           "use an optimizer with fused=True, or call the scaler in cudaguard.explicit()"}},
+    .upload_wait_fix =
+        "make the tensor on the device, upload it once, or upload it from pinned memory with "
+        "non_blocking=True",
+    .download_wait_fix =
+        "fetch it less often, or copy it to pinned memory with non_blocking=True and read it later",
+    .special_wait_fixes =
+        {{{"at::_ops::nonzero*", "at::_ops::*unique*", "at::_ops::masked_select*"},
+          "keep the shape fixed (torch.where(mask, a, b)), so that the host need not learn it"},
+         {{"at::_ops::repeat_interleave*"}, "pass output_size, so that the host need not learn it"},
+         {{"at::_ops::_linalg_check_errors*"},
+          "call the function's _ex form, and check its info later"},
+         {{"torch/amp/grad_scaler.py"},
+          "use an optimizer with fused=True, or bfloat16 with no scaler"}},
+    .special_context_fixes = {{{"torch/serialization.py"},
+                               "pass map_location to torch.load, or it puts each tensor on the GPU "
+                               "that it was saved from"}},
     .deferral_hints = {"PYTORCH_NVML_BASED_CUDA_CHECK=1"},
 };
 

@@ -1,10 +1,14 @@
 """Where a block used the GPU."""
 
+import os
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
 
-from cudaguard._findings import Frame
+from cudaguard._findings import Frame, shortened
 from cudaguard._library import ask, process
 
 MOST_SITES_SHOWN = 10
@@ -16,24 +20,67 @@ class Violation(AssertionError):
     """A block did what its scope forbids."""
 
 
+@dataclass(frozen=True)
+class Beneath(Frame):
+    """The user's line, where the call was made by a library beneath it."""
+
+    inside: Frame = field(default_factory=Frame)
+
+    def __str__(self) -> str:
+        return f"{super().__str__()}, inside {shortened(self.inside, os.devnull)}"
+
+
+def _place(record: dict[str, Any]) -> Frame:
+    site = Frame(**record["site"])
+    if record["user_site"] in (None, record["site"]):
+        return site
+    return Beneath(**record["user_site"], inside=site)
+
+
+# The library hands each call over once. It is added to its table's total and to every open block.
+_totals = {"sites": Sites(), "spending": Sites()}
+_open_blocks: dict[int, tuple[str, Sites]] = {}
+_lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global _lock
+    _lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
+
+
+def _collect() -> None:
+    recorded = ask(process, "guard_take_recorded_work")
+    for table, sites in [*_totals.items(), *_open_blocks.values()]:
+        if recorded["unplaced"]:
+            sites["call", Frame()] += recorded["unplaced"]
+        for record in recorded[table]:
+            sites[record["kind"], _place(record)] += record["count"]
+
+
 def _so_far(table: str) -> Sites:
-    recorded = ask(process, "guard_recorded_work")
-    sites = Counter({("call", Frame()): recorded["unplaced"]})
-    for record in sorted(recorded[table], key=lambda record: record["order"]):
-        sites[record["first"]["kind"], Frame(**record["first"]["site"])] += record["count"]
-    return sites
+    with _lock:
+        _collect()
+        return _totals[table].copy()
 
 
 @contextmanager
 def recording(table: str) -> Iterator[Sites]:
-    """Yields counts by kind and site, which are filled in if the block ends normally."""
-    before, sites = _so_far(table), Sites()
+    """Yields counts by kind and place, which are complete when the block ends."""
+    sites = Sites()
+    with _lock:
+        _collect()
+        _open_blocks[id(sites)] = table, sites
     process.guard_begin_recording()
     try:
         yield sites
     finally:
         process.guard_end_recording()
-    sites.update(_so_far(table) - before)
+        with _lock:
+            _collect()
+            del _open_blocks[id(sites)]
 
 
 def listing(heading: str, lines: list[str]) -> str:

@@ -4,10 +4,7 @@
 #include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
-#include "shim/check/caller.hpp"
-#include "shim/check/check.hpp"
-#include "shim/host/clock.hpp"
-#include "shim/host/undisturbed.hpp"
+#include "shim/activity/waits.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
 
@@ -17,6 +14,7 @@ namespace {
 CUresult launch(Call& call, CUfunction kernel, uint64_t blocks, CUstream stream) {
   // A captured launch runs with its graph. Asking costs a driver call, so only a budget asks.
   if (watch::any(watch::budgets) && driver::is_capturing(stream)) return call();
+  end_idle_time(stream);
   spend(Measure::launches, call.name());
   watch_for_storm({Work::launch, call.name(), blocks <= max_tiny_blocks, 0, kernel, stream});
   return call();
@@ -43,41 +41,14 @@ CUresult launch_block(Call& call, CUfunction kernel) { return launch_grid(call, 
 
 CUresult launch_on_devices(Call& call) { return launch(call, nullptr, UINT64_MAX, nullptr); }
 
-CUresult wait(Call& call) {
-  call.will_wait(Wait::asked_for);
-  if (!watch::any(watch::waits)) spend(Measure::syncs, call.name());
-  return call();
-}
-
-CUresult free_host_memory(Call& call, void* address) {
-  if (address != nullptr) call.will_wait(Wait::hidden);
-  return call();
-}
-
 }  // namespace guard::hooks
 
 namespace guard {
-namespace {
-
-[[gnu::noinline]] bool comes_from_library() {
-  const Undisturbed undisturbed;
-  return is_librarys_own_wait(Caller().facts.origin);
-}
-
-}  // namespace
 
 void watch_activity() {
   if (!settings().log.empty() || settings().budget) watch::set(watch::counting, true);
-  if (settings().sync != WasteLevel::allow || settings().budget) watch::set(watch::waits, true);
+  if (settings().sync != SyncLevel::allow || settings().budget) watch_waits();
   if (settings().storm != WasteLevel::allow) watch::set(watch::storms, true);
-}
-
-void note_wait(std::string_view api, Wait wait, int64_t began_ns) {
-  check({.kind = Kind::sync,
-         .api = api,
-         .wait_ns = static_cast<uint64_t>(monotonic_ns() - began_ns),
-         .is_hidden = wait == Wait::hidden});
-  if (!watch::any(watch::budgets) || !comes_from_library()) spend(Measure::syncs, api);
 }
 
 }  // namespace guard

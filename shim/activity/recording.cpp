@@ -1,6 +1,8 @@
 #include "shim/activity/recording.hpp"
 
 #include <mutex>
+#include <unordered_map>
+#include <utility>
 
 #include "policies/words.hpp"
 #include "shim/check/caller.hpp"
@@ -8,37 +10,74 @@
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/report/json.hpp"
-#include "shim/report/sites.hpp"
+#include "shim/report/project.hpp"
 
 namespace guard {
 namespace {
 
+constexpr size_t most_places = 16384;
+
+// The calls since Python last took them, by kind and place.
+struct Tally {
+  struct Entry {
+    std::string members;
+    uint64_t count = 0;
+  };
+  std::unordered_map<uint64_t, Entry> entries;  // kept, as naming a place is slow
+  std::vector<Entry*> counted;                  // those with a count, oldest first
+
+  std::string take() {
+    const std::string json = json_array(counted, [](Entry* entry) {
+      return "{" + entry->members + R"(,"count":)" +
+             std::to_string(std::exchange(entry->count, 0)) + "}";
+    });
+    counted.clear();
+    if (entries.size() >= most_places / 2) entries.clear();
+    return json;
+  }
+};
+
 struct Recording {
-  std::mutex mutex;  // for `open_recordings`
-  SiteTable sites;
-  SiteTable spending;
-  std::atomic<uint64_t> unplaced{0};
+  std::mutex mutex;
+  Tally sites;
+  Tally spending;
+  uint64_t unplaced = 0;
 };
 
 // A forked child is still inside its parent's blocks.
 unsigned open_recordings = 0;
 
+std::string describe_place(std::string_view kind, const Stack& stack) {
+  const Frame* user_site = find_user_site(stack);
+  return Members()
+      .text("kind", kind)
+      .raw("site", to_json(find_site(stack)))
+      .raw("user_site", user_site != nullptr ? to_json(*user_site) : "null")
+      .inside();
+}
+
 template <typename Enum>
-[[gnu::noinline]] void record(SiteTable Recording::*which, Words words, Enum kind,
-                              uint64_t amount) {
+[[gnu::noinline]] void record(Tally Recording::*which, Words words, Enum kind, uint64_t amount) {
   const Undisturbed undisturbed;
   Caller caller;
   const uint64_t id = mix(caller.facts.site_hash, static_cast<uint64_t>(kind));
   auto& recording = per_process<Recording>();
-  SiteRecord* record = (recording.*which).find(id);
-  if (record == nullptr) {
-    Members members;
-    members.text("kind", word_for(words, kind))
-        .raw("site", to_json(find_site(caller.trace.stack())));
-    record = (recording.*which).insert(id, {}, members.inside());
+  Tally& tally = recording.*which;
+  std::unique_lock lock(recording.mutex);
+  auto found = tally.entries.find(id);
+  if (found == tally.entries.end() && tally.entries.size() >= most_places) {
+    recording.unplaced += which == &Recording::sites ? 1 : 0;
+    return;
   }
-  if (record != nullptr) record->count += amount;
-  if (record == nullptr && which == &Recording::sites) ++recording.unplaced;
+  if (found == tally.entries.end()) {
+    // Naming frames takes the loader's lock, whose holder may be waiting for ours.
+    lock.unlock();
+    Tally::Entry entry{describe_place(word_for(words, kind), caller.trace.stack())};
+    lock.lock();
+    found = tally.entries.try_emplace(id, std::move(entry)).first;
+  }
+  if (found->second.count == 0 && amount > 0) tally.counted.push_back(&found->second);
+  found->second.count += amount;
 }
 
 }  // namespace
@@ -61,12 +100,13 @@ void end_recording() {
   if (open_recordings > 0 && --open_recordings == 0) watch::set(watch::recording, false);
 }
 
-std::string recorded_work() {
-  const auto& recording = per_process<Recording>();
+std::string take_recorded_work() {
+  auto& recording = per_process<Recording>();
+  const std::lock_guard lock(recording.mutex);
   return Members()
-      .raw("sites", recording.sites.to_json())
-      .raw("spending", recording.spending.to_json())
-      .number("unplaced", recording.unplaced.load())
+      .raw("sites", recording.sites.take())
+      .raw("spending", recording.spending.take())
+      .number("unplaced", std::exchange(recording.unplaced, 0))
       .object();
 }
 

@@ -13,12 +13,12 @@ void note_work(Work work);
 // While a budget is open.
 void note_spending(Measure measure, uint64_t amount);
 
-// Recordings nest and overlap. They share one table, which only grows.
+// Recordings nest and overlap.
 void begin_recording();
 void end_recording();
 
-// A JSON object: `sites`, `spending`, and how many calls were `unplaced` because the table was
-// full.
-std::string recorded_work();
+// What was recorded since the last time, as a JSON object: `sites`, `spending`, and how many calls
+// were `unplaced` because the table was full. Its cost does not grow with earlier recordings.
+std::string take_recorded_work();
 
 }  // namespace guard

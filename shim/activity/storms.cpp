@@ -1,12 +1,15 @@
 #include "shim/activity/storms.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 #include "policies/storms.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
 #include "shim/host/clock.hpp"
+#include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
@@ -35,17 +38,52 @@ class StormCounters {
   std::unordered_map<uint64_t, StormCounter> counters_;
 };
 
-// Returns the calls that belong to a storm.
-[[gnu::noinline]] Sample count_for_storm(const StormCall& call, int64_t now_ns) {
+// On a framework's worker, such as autograd's: which job it is on, and which it was last seen on.
+using JobNumber = int (*)();
+GUARD_THREAD_LOCAL JobNumber current_job = nullptr;
+GUARD_THREAD_LOCAL int counted_job = -1;
+GUARD_THREAD_LOCAL bool has_looked_for_jobs = false;
+
+void look_for_jobs(Trace& trace) {
+  has_looked_for_jobs = true;
+  const Framework* framework = facts_about(trace).worker_framework;
+  if (framework == nullptr || framework->worker_job_symbol.empty()) return;
+  find_module([&](const Module& module) {
+    current_job = reinterpret_cast<JobNumber>(module.find(framework->worker_job_symbol));
+    return current_job != nullptr;
+  });
+}
+
+// All of a backward pass's layers have one stack, so a deep model would pass for a loop. A pass
+// therefore counts as one call, as each layer of the forward pass does.
+[[gnu::noinline]] Sample count_jobs(int job, const StormCall& call, int64_t now_ns) {
+  const int64_t since_last = int64_t{job} - std::exchange(counted_job, job);
+  if (since_last == 0) return {};
+  const uint64_t jobs = std::clamp<int64_t>(since_last, 1, sampler.gap());
+  const uint64_t key = mix(Caller().facts.site_hash, reinterpret_cast<uintptr_t>(&counted_job));
+  Sample news = per_process<StormCounters>().add(key, {now_ns, jobs, call.bytes, 1});
+  news.period = sampler.period();
+  return news;
+}
+
+[[gnu::noinline]] Sample count_calls(const StormCall& call, int64_t now_ns) {
   Trace trace;
+  if (!has_looked_for_jobs && hash_python_frames(nullptr) == 0) look_for_jobs(trace);
   const uint64_t key =
       mix(mix(trace.hash(), hash_python_callables()), reinterpret_cast<uintptr_t>(call.kernel));
   const Sample news =
       per_process<StormCounters>().add(key, {now_ns, sampler.gap(), call.bytes, sampler.period()});
-  if (news.calls == 0 || driver::is_capturing(call.stream)) return {};
-  // All of a backward pass's layers have one stack, and its storms mirror the forward pass's.
+  if (news.calls == 0) return {};
+  // A worker whose jobs cannot be told apart is left out.
   const StackFacts facts = facts_about(trace);
   return facts.worker_framework != nullptr && facts.origin.is_background ? Sample{} : news;
+}
+
+// Returns the calls that belong to a storm.
+Sample count_for_storm(const StormCall& call, int64_t now_ns) {
+  const int job = current_job != nullptr && hash_python_frames(nullptr) == 0 ? current_job() : -1;
+  const Sample news = job >= 0 ? count_jobs(job, call, now_ns) : count_calls(call, now_ns);
+  return news.calls == 0 || driver::is_capturing(call.stream) ? Sample{} : news;
 }
 
 }  // namespace
@@ -57,6 +95,7 @@ void sample_for_storm(const StormCall& call) {
   if (storm.calls > 0) {
     check({.kind = Kind::storm,
            .api = call.api,
+           .device = driver::current_device().value_or(no_device),
            .bytes = storm.bytes,
            .work = call.work,
            .calls = storm.calls,

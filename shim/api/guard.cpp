@@ -1,5 +1,6 @@
 // The functions of guard.h: scopes, counters and budgets.
 #include "shim/activity/budgets.hpp"
+#include "shim/activity/waits.hpp"
 #include "shim/check/scopes.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
@@ -44,6 +45,27 @@ GUARD_EXPORT void guard_push_explicit() {
   const Undisturbed undisturbed;
   Scope scope = current_scope();
   scope.is_explicit = true;
+  push_scope(scope);
+}
+
+GUARD_EXPORT void guard_push_sync(int level) {
+  if (guard_active() == 0) return;
+  const Undisturbed undisturbed;
+  Scope scope = current_scope();
+  switch (level) {
+    case GUARD_ALLOW: scope.sync = SyncLevel::allow; break;
+    case GUARD_LOG: scope.sync = SyncLevel::log; break;
+    case GUARD_FAIL: scope.sync = SyncLevel::fail; break;
+    case GUARD_DISALLOW: scope.sync = SyncLevel::disallow; break;
+    default:
+      cannot_enforce("guard_push_sync(" + std::to_string(level) +
+                     ") changes nothing: it takes GUARD_ALLOW, GUARD_LOG, GUARD_FAIL or "
+                     "GUARD_DISALLOW");
+  }
+  if (level != GUARD_ALLOW) {
+    load_unwinder();
+    watch_waits();
+  }
   push_scope(scope);
 }
 

@@ -88,4 +88,4 @@ GUARD_EXPORT void guard_begin_recording() {
 
 GUARD_EXPORT void guard_end_recording() { end_recording(); }
 
-GUARD_EXPORT char* guard_recorded_work() { return strdup(recorded_work().c_str()); }
+GUARD_EXPORT char* guard_take_recorded_work() { return strdup(take_recorded_work().c_str()); }

@@ -21,7 +21,8 @@ class Call {
   // Passes `changed` wherever the program passed `original`.
   virtual void substitute(const void* original, const void* changed) = 0;
 
-  // Has the real call timed and checked as a wait, while waits are watched.
+  // Has the real call timed and checked as a wait, while waits are watched. If the wait is refused,
+  // the call completes and then returns an error.
   void will_wait(Wait wait) { wait_ = watch::any(watch::waits) ? wait : Wait::none; }
 
   [[nodiscard]] std::string_view name() const { return name_of(function_); }
@@ -33,6 +34,9 @@ class Call {
     return stream_ == nullptr && name().ends_with("_ptsz") ? CU_STREAM_PER_THREAD : stream_;
   }
 
+  // Its event argument, or null.
+  [[nodiscard]] CUevent event() const { return event_; }
+
  protected:
   Call(Function function, const void* caller) : function_(function), caller_(caller) {}
   ~Call() = default;
@@ -41,6 +45,7 @@ class Call {
   Wait wait_ = Wait::none;
   const void* caller_;
   CUstream stream_ = nullptr;
+  CUevent event_ = nullptr;
 };
 
 }  // namespace guard

@@ -9,6 +9,7 @@
 #include "shim/host/per_process.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
+#include "shim/report/project.hpp"
 #include "shim/report/text.hpp"
 #include "shim/stack/waiting_thread.hpp"
 
@@ -54,8 +55,8 @@ StackFacts facts_about(const Stack& stack) {
   Origin origin = find_origin(stack);
   if (origin.needs_probe_symbol && !has_probe_symbol(*origin.framework))
     origin.is_unclassified = true;
-  return {hash_site(find_site(stack)), origin, suppressions().match(stack),
-          find_worker_framework(stack)};
+  return {hash_sites(find_site(stack), find_user_site(stack)), origin, suppressions().match(stack),
+          find_worker_framework(stack), find_wait_place(stack, origin)};
 }
 
 StackFacts facts_about(Trace& trace) {

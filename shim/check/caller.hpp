@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policies/judge.hpp"
+#include "policies/waits.hpp"
 #include "shim/stack/trace.hpp"
 
 namespace guard {
@@ -9,10 +10,11 @@ namespace guard {
 // What a stack means. It is worked out once: naming its frames takes a thousand times as long as
 // recognising it again.
 struct StackFacts {
-  uint64_t site_hash = 0;
+  uint64_t site_hash = 0;  // of the site and the user's line together
   Origin origin;
   KindSet suppressed;
   const Framework* worker_framework = nullptr;
+  WaitPlace wait_place;
 };
 
 StackFacts facts_about(Trace& trace);

@@ -11,25 +11,24 @@
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/report/outcome.hpp"
+#include "shim/report/project.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/report/strict.hpp"
 
 namespace guard {
 namespace {
 
-Finding describe(uint64_t id, Operation operation, const Ruling& ruling, const Stack& stack,
+Finding describe(uint64_t id, const Operation& operation, const Ruling& ruling, const Stack& stack,
                  const Scope& scope) {
   if (!ruling.spared_because.empty()) cannot_enforce(explain_sparing(ruling));
-  if (operation.kind == Kind::sync || operation.kind == Kind::storm) {
-    operation.device = driver::current_device().value_or(no_device);
-  }
   const bool has_uuid = operation.device != no_device && !watch::any(watch::init_pending);
   return {id,
           operation,
           ruling,
           stack,
           deciding_setting(settings(), scope, operation),
-          has_uuid ? driver::uuid_of(operation.device) : std::nullopt};
+          has_uuid ? driver::uuid_of(operation.device) : std::nullopt,
+          find_user_site(stack)};
 }
 
 // `stack` gives the named frames, which a repeat does not need.
@@ -77,6 +76,11 @@ Verdict rule(std::span<const Operation> operations, const StackFacts& facts, con
 Verdict check_at(const Stack& stack, const Operation& operation) {
   const Undisturbed undisturbed;
   return rule({&operation, 1}, facts_about(stack), {}, [&]() -> const Stack& { return stack; });
+}
+
+Verdict check(Caller& caller, const Operation& operation) {
+  return rule({&operation, 1}, caller.facts, caller.scope,
+              [&]() -> const Stack& { return caller.trace.stack(); });
 }
 
 Verdict check(std::span<const Operation> operations) {

@@ -8,8 +8,13 @@
 
 namespace guard {
 
+struct Caller;
+
 // Checks what one call does, and returns the strictest verdict. Only `refused` stops the call.
 Verdict check(std::span<const Operation> operations);
+
+// For one who has had to look at the caller already.
+Verdict check(Caller& caller, const Operation& operation);
 
 // For a finding whose site is that of an earlier call.
 Verdict check_at(const Stack& stack, const Operation& operation);

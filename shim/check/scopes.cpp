@@ -40,7 +40,10 @@ void publish_to_workers() {
   const std::lock_guard lock(published.mutex);
   published.by_thread.erase(thread);
   if (innermost != nullptr) published.by_thread[thread] = innermost->scope;
-  const auto is_watched = [](const auto& entry) { return watch_bits_for(entry.second) != 0; };
+  const auto is_watched = [](const auto& entry) {
+    const Scope& scope = entry.second;
+    return watch_bits_for(scope) != 0 || scope.sync.value_or(SyncLevel::allow) != SyncLevel::allow;
+  };
   watch::set(watch::inherited_scopes,
              std::any_of(published.by_thread.begin(), published.by_thread.end(), is_watched));
 }

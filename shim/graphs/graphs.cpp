@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "shim/activity/budgets.hpp"
+#include "shim/activity/waits.hpp"
 #include "shim/graphs/plan.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/memory/queued.hpp"
@@ -171,6 +172,7 @@ CUresult launch_graph(Call& call, CUgraphExec instance) {
   Transfers transfers;
   with_plan(instance, [&](const GraphPlan& plan) { transfers = plan.transfers(); });
   if (!transfers.pass(call.name())) return CUDA_ERROR_NOT_PERMITTED;
+  end_idle_time(call.stream());
   spend(Measure::launches, call.name());
   return with_memory(call, memory_of(instance), Runs::yes);
 }

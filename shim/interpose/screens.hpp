@@ -4,8 +4,10 @@
 
 #include <tuple>
 
+#include "policies/savings.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/process/watch.hpp"
+#include "shim/real/cuda_api.hpp"
 
 namespace guard::screens {
 
@@ -46,8 +48,23 @@ struct Nvml : When<watch::always> {
   static constexpr bool is_cuda = false;
 };
 
-struct Launch : When<watch::counting | watch::budgets | watch::storms, Work::launch> {
-  static bool allows_anyway(unsigned now, auto... /*arguments*/) {
+inline uintptr_t stream_in(auto /*other*/) { return 0; }
+inline uintptr_t stream_in(CUstream stream) { return reinterpret_cast<uintptr_t>(stream); }
+inline uintptr_t stream_in(const CUlaunchConfig* given) {
+  return given != nullptr ? stream_in(given->hStream) : 0;
+}
+
+// A stream's first launch after a wait is timed, for the estimate of what that wait cost.
+bool follows_wait(unsigned now, auto... arguments) {
+  const StreamSet stream = stream_bit((stream_in(arguments) | ... | 0));
+  return (watch::noted_streams.load(std::memory_order_relaxed) & stream) == 0 &&
+         (now & watch::waits) != 0;
+}
+
+struct Launch
+    : When<watch::counting | watch::budgets | watch::storms | watch::waits, Work::launch> {
+  static bool allows_anyway(unsigned now, auto... arguments) {
+    if (follows_wait(now, arguments...)) return false;
     const bool samples = (now & watch::storms) != 0;
     if ((now & watch::budgets) != 0 || (samples && watch::until_sample <= 1)) return false;
     if ((now & watch::counting) != 0 && !try_count(Counter::launches)) return false;
@@ -64,11 +81,13 @@ struct Waiting : When<watch::counting | watched> {
 };
 using Wait = Waiting<watch::waits | watch::pools>;
 using WaitForContext = Waiting<watch::waits | watch::pools | watch::deferring>;
+using Record = When<watch::waits>;
 using Graphs = When<watch::graphs>;
 
-struct GraphLaunch : When<watch::counting | watch::memory | watch::transfers, Work::launch> {
-  static bool allows_anyway(unsigned now, auto... /*arguments*/) {
-    return (now & (watch::graphs | watch::budgets)) == 0 &&
+struct GraphLaunch
+    : When<watch::counting | watch::memory | watch::transfers | watch::waits, Work::launch> {
+  static bool allows_anyway(unsigned now, auto... arguments) {
+    return (now & (watch::graphs | watch::budgets)) == 0 && !follows_wait(now, arguments...) &&
            ((now & watch::counting) == 0 || try_count(Counter::launches));
   }
 };

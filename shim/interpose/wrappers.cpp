@@ -5,6 +5,7 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/launches.hpp"
 #include "shim/activity/recording.hpp"
+#include "shim/activity/waits.hpp"
 #include "shim/graphs/graphs.hpp"
 #include "shim/host/clock.hpp"
 #include "shim/interpose/routes.hpp"
@@ -70,7 +71,7 @@ class TypedCall final : public Call {
 
   TypedCall(Function function, const void* caller, void* target, Arguments... arguments)
       : Call(function, caller), target_(target), arguments_{convert<uint64_t>(arguments)...} {
-    (note_stream(arguments), ...);
+    (note_handle(arguments), ...);
   }
 
   // The program sees errno as the real function left it, whatever the hook did.
@@ -103,12 +104,13 @@ class TypedCall final : public Call {
     }
     const int64_t began_ns = wait_ != Wait::none ? monotonic_ns() : 0;
     const CUresult result = invoke(Positions());
-    if (wait_ != Wait::none && result == CUDA_SUCCESS) note_wait(name(), wait_, began_ns);
-    return result;
+    const bool has_waited = wait_ != Wait::none && result == CUDA_SUCCESS;
+    return has_waited ? check_wait(*this, wait_, began_ns) : result;
   }
 
-  void note_stream(auto /*other*/) {}
-  void note_stream(CUstream stream) { stream_ = stream; }
+  void note_handle(auto /*other*/) {}
+  void note_handle(CUstream stream) { stream_ = stream; }
+  void note_handle(CUevent event) { event_ = event; }
 
   int& errno_ = errno;
   int saved_errno_ = errno_;

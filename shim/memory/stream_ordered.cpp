@@ -1,7 +1,7 @@
 #include "shim/memory/stream_ordered.hpp"
 
 #include "policies/sizes.hpp"
-#include "shim/activity/launches.hpp"
+#include "shim/activity/waits.hpp"
 #include "shim/memory/queued.hpp"
 #include "shim/memory/reservation.hpp"
 #include "shim/process/configuration.hpp"

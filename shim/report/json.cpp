@@ -6,6 +6,34 @@
 #include "policies/words.hpp"
 
 namespace guard {
+namespace {
+
+std::string to_hex(uint64_t id) {
+  std::array<char, 17> text{};
+  std::snprintf(text.data(), text.size(), "%016" PRIx64, id);
+  return text.data();
+}
+
+void add_site(Members& members, const Operation& operation, const Frame& site) {
+  members.text("site_id", to_hex(finding_id(operation, hash_site(site))))
+      .raw("site", to_json(site))
+      .text_or_null("package_file", package_file_of(site));
+}
+
+void add_sites(Members& members, const Finding& finding) {
+  const Frame& site = find_site(finding.stack);
+  const Frame* user_site = finding.user_site;
+  add_site(members, finding.operation, site);
+  members.raw("user_site", user_site != nullptr ? to_json(*user_site) : "null")
+      .text_or_null("user_package_file", user_site != nullptr ? package_file_of(*user_site) : "");
+  if (const Frame& former_site = find_former_site(finding.stack); &former_site != &site) {
+    Members former;
+    add_site(former, finding.operation, former_site);
+    members.raw("former", former.object());
+  }
+}
+
+}  // namespace
 
 std::string to_json(const Settings& settings) {
   Members values;
@@ -28,10 +56,8 @@ std::string to_json(std::span<const Frame> frames, size_t most) {
 
 Members members_of(const Finding& finding, size_t max_imports) {
   const Operation& operation = finding.operation;
-  std::array<char, 17> id{};
-  std::snprintf(id.data(), id.size(), "%016" PRIx64, finding.id);
   Members members;
-  members.text("id", id.data())
+  members.text("id", to_hex(finding.id))
       .text("kind", word_for(kind_words, operation.kind))
       .text("action", word_for(verdict_words, finding.ruling.verdict))
       .text("api", operation.api)
@@ -47,8 +73,9 @@ Members members_of(const Finding& finding, size_t max_imports) {
   if (operation.kind == Kind::storm) members.text("work", word_for(work_words, operation.work));
   if (finding.ruling.verdict == Verdict::failed) members.raw("fails", "true");
   const Frame* caller = find_native_caller(finding.stack);
+  add_sites(members, finding);
   return members.text("reason", reason_for(finding))
-      .raw("site", to_json(find_site(finding.stack)))
+      .text_or_null("fix", fix_for(finding))
       .raw("caller", caller != nullptr ? to_json(*caller) : "null")
       .raw("imports", to_json(find_imports(finding.stack), max_imports));
 }

@@ -73,17 +73,24 @@ bool Log::write_finding(const Finding& finding) {
 }
 
 bool Log::write_fixed(const char* event, const char* format, auto... values) {
-  std::array<char, 320> members{};
-  std::array<char, 320 + envelope_size> line{};
+  constexpr size_t members_size = 320 + sizeof(DeviceSet::Text);
+  std::array<char, members_size> members{};
+  std::array<char, members_size + envelope_size> line{};
   std::snprintf(members.data(), members.size(), format, values...);
   return file_.append({line.data(), compose(line, event, members.data())});
 }
 
 bool Log::write_count(const SiteRecord& record) {
   const uint64_t wait_us = record.wait_ns / 1000;
-  return write_fixed("count", R"("id":"%016lx","count":%lu,"bytes":%lu,"wait_seconds":%lu.%06lu%s)",
+  const int64_t last_ms = record.last_time_ms;
+  const int64_t saving_us = record.saving_ns / 1000;
+  return write_fixed("count",
+                     R"("id":"%016lx","count":%lu,"bytes":%lu,"wait_seconds":%lu.%06lu,)"
+                     R"("saving_seconds":%ld.%06ld,"last_time":%ld.%03ld,"devices":%s%s)",
                      record.id, record.count.load(), record.bytes.load(), wait_us / 1'000'000,
-                     wait_us % 1'000'000, record.is_estimated ? R"(,"estimated":true)" : "");
+                     wait_us % 1'000'000, saving_us / 1'000'000, saving_us % 1'000'000,
+                     last_ms / 1000, last_ms % 1000, record.devices.to_json().data(),
+                     record.is_estimated ? R"(,"estimated":true)" : "");
 }
 
 bool Log::write_totals(const char* event) {
@@ -104,7 +111,11 @@ void Log::write_news(const SiteTable& sites) {
   sites.for_each([&](SiteRecord& record) {
     const uint64_t count = record.count;
     activity += count;
-    if (count != record.logged_count && write_count(record)) record.logged_count = count;
+    const int64_t saving_ns = record.saving_ns;
+    const bool has_news = count != record.logged_count || saving_ns != record.logged_saving_ns;
+    if (!has_news || !write_count(record)) return;
+    record.logged_count = count;
+    record.logged_saving_ns = saving_ns;
   });
   if (activity != logged_activity_ && write_totals("totals")) logged_activity_ = activity;
 }

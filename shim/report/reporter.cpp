@@ -9,6 +9,7 @@
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/report/json.hpp"
+#include "shim/report/project.hpp"
 #include "shim/report/text.hpp"
 
 namespace guard {
@@ -42,7 +43,7 @@ void Reporter::open() {
 }
 
 SiteRecord& Reporter::admit(const Finding& finding) {
-  const std::string label = label_for(finding.operation, find_site(finding.stack));
+  const std::string label = label_for(finding);
   const Members members = members_of(finding, usual_frames);
   if (SiteRecord* record = sites_.insert(finding.id, label, members.inside())) return *record;
   count(Counter::dropped);
@@ -100,6 +101,7 @@ void Reporter::close() {
   for (int waited_ms = 0; is_writing_ && waited_ms < 1000; ++waited_ms) sleep_ms(1);
   const bool logged = log_ && log_->write_end(sites_);
   if (!logged) print_closing_table(sites_, total(Counter::dropped));
+  warn_of_unmatched_project();
 }
 
 }  // namespace guard

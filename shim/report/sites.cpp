@@ -1,17 +1,40 @@
 #include "shim/report/sites.hpp"
 
 #include <bit>
+#include <cstdio>
+#include <ctime>
 
 #include "policies/words.hpp"
 #include "shim/report/json.hpp"
 
 namespace guard {
 
+void DeviceSet::add(int device) {
+  if (device < 0 || device >= max_devices) return;
+  const uint64_t bit = uint64_t{1} << device % 64;
+  if (auto& word = words_[device / 64]; (word.load() & bit) == 0) word |= bit;
+}
+
+DeviceSet::Text DeviceSet::to_json() const {
+  Text text{'['};
+  size_t used = 1;
+  for (int device = 0; device < max_devices; ++device) {
+    if ((words_[device / 64] >> device % 64 & 1) == 0) continue;
+    used += std::snprintf(&text[used], text.size() - used, "%s%d", used > 1 ? "," : "", device);
+  }
+  text[used] = ']';
+  return text;
+}
+
 SiteRecord::News SiteRecord::add(Verdict verdict, const Operation& operation, int64_t now_ms) {
   constexpr int64_t pause_ms = 1000;
   if (operation.bytes > 0) bytes.fetch_add(operation.bytes, std::memory_order_relaxed);
   if (operation.wait_ns > 0) wait_ns.fetch_add(operation.wait_ns, std::memory_order_relaxed);
   if (operation.is_estimated) is_estimated.store(true, std::memory_order_relaxed);
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  last_time_ms.store(now.tv_sec * 1000 + now.tv_nsec / 1'000'000, std::memory_order_relaxed);
+  devices.add(operation.device);
   count.fetch_add(operation.calls, std::memory_order_release);
   const int64_t before_ms = verdict == Verdict::refused ? last_refusal_ms.exchange(now_ms) : 0;
   const unsigned bit = 1U << static_cast<unsigned>(verdict);
@@ -60,6 +83,8 @@ std::string SiteTable::to_json() const {
         .number("count", record->count.load())
         .number("bytes", record->bytes.load())
         .number("wait_ns", record->wait_ns.load())
+        .number("saving_ns", record->saving_ns.load())
+        .raw("devices", record->devices.to_json().data())
         .number("order", record->order)
         .object();
   });

@@ -6,8 +6,21 @@
 #include <string>
 
 #include "policies/judge.hpp"
+#include "policies/savings.hpp"
 
 namespace guard {
+
+class DeviceSet {
+ public:
+  void add(int device);
+
+  // A JSON array, ended by a zero. It takes no heap.
+  using Text = std::array<char, 4 * max_devices + 3>;
+  [[nodiscard]] Text to_json() const;
+
+ private:
+  std::array<std::atomic<uint64_t>, max_devices / 64> words_{};
+};
 
 struct SiteRecord {
   uint64_t id = 0;
@@ -18,8 +31,12 @@ struct SiteRecord {
   std::atomic<uint64_t> count{0};
   std::atomic<uint64_t> bytes{0};
   std::atomic<uint64_t> wait_ns{0};
+  Saving saving_ns{0};
+  std::atomic<int64_t> last_time_ms{0};  // of its latest call, by the calendar
+  DeviceSet devices{};
   std::atomic<bool> is_estimated{false};
   uint64_t logged_count = 0;          // for the thread that keeps the log current
+  int64_t logged_saving_ns = 0;       // the same
   std::atomic<unsigned> verdicts{0};  // one bit for each that it has had
   std::atomic<int64_t> last_refusal_ms{0};
 

@@ -25,7 +25,9 @@ std::string prefix() { return "guard[" + std::to_string(getpid()) + "]: "; }
 
 }  // namespace
 
-void say(std::string_view message) { write_standard_error(prefix() + printable(message) + "\n"); }
+std::string line_saying(std::string_view message) { return prefix() + printable(message) + "\n"; }
+
+void say(std::string_view message) { write_standard_error(line_saying(message)); }
 
 void warn(const std::string& message) {
   struct Warnings {
@@ -61,7 +63,9 @@ void print_finding(const Finding& finding) {
   const auto add = [&](std::string_view start, std::string_view rest) {
     if (!rest.empty()) text += "  " + std::string(start) + printable(rest) + "\n";
   };
-  add("at ", describe(find_site(finding.stack)));
+  const Frame& site = find_site(finding.stack);
+  add("at ", describe(finding.user_site != nullptr ? *finding.user_site : site));
+  add("inside ", describe_inner(site, finding.user_site));
   if (const Frame* caller = find_native_caller(finding.stack)) add("through ", describe(*caller));
   if (is_importing(finding.stack)) {
     add("during these imports", ":");
@@ -86,7 +90,7 @@ void print_closing_table(const SiteTable& sites, uint64_t dropped) {
   });
   if (all == 0) return;
 
-  std::array<char, 5120> text{};
+  std::array<char, 5632> text{};
   size_t used = 0;
   const auto add = [&](const char* format, auto... values) {
     used += std::snprintf(&text[used], text.size() - used, format, values...);
@@ -97,6 +101,9 @@ void print_closing_table(const SiteTable& sites, uint64_t dropped) {
         row->label.c_str());
     const uint64_t wait_ms = row->wait_ns / 1'000'000;
     if (wait_ms > 0) add(", waiting %" PRIu64 ".%03" PRIu64 " s", wait_ms / 1000, wait_ms % 1000);
+    const int64_t saving_ms = row->saving_ns / 1'000'000;
+    if (saving_ms > 0)
+      add(", could save %" PRId64 ".%03" PRId64 " s", saving_ms / 1000, saving_ms % 1000);
     add("%s\n", row->is_estimated ? " (estimated)" : "");
   }
   if (all > table_rows) add("  and %zu more; GUARD_LOG keeps them all\n", all - table_rows);

@@ -7,6 +7,7 @@
 namespace guard {
 
 // "guard[4121]: " and the message, as one line.
+std::string line_saying(std::string_view message);
 void say(std::string_view message);
 
 // Says each distinct warning once in a process.

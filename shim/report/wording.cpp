@@ -4,6 +4,7 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "policies/ownership.hpp"
 #include "policies/words.hpp"
 #include "shim/host/files.hpp"
 #include "shim/report/escaping.hpp"
@@ -51,12 +52,22 @@ std::string describe_budget(const Operation& operation) {
          std::string(word_for(measure_words, operation.measure));
 }
 
-std::string_view fix_for_wait(const Operation& operation) {
-  if (!operation.is_hidden)
-    return "wait less often, or for an event on just the work that is needed";
-  return operation.api.starts_with("cuMemcpy")
-             ? "copy asynchronously with pinned memory, or keep the data on the device"
-             : "keep the memory for reuse, or free it in stream order";
+std::string_view fix_for_wait(const Operation& wait, const Origin& origin) {
+  if (matches_any_glob({"*Free*", "*Destroy"}, wait.api)) {
+    return "keep the memory for reuse, or free it in stream order";
+  }
+  if (origin.special_wait_fix != nullptr) return origin.special_wait_fix->fix;
+  const Framework* framework = origin.framework;
+  if (framework != nullptr && framework->copies == Copies::classified && !origin.is_synchronize) {
+    const bool uploads = wait.is_for_transfer && wait.direction == Direction::host_to_device;
+    if (wait.is_hidden && !uploads) {
+      return "keep the value on the device, and read it once in many steps";
+    }
+    const auto fix = uploads ? framework->upload_wait_fix : framework->download_wait_fix;
+    if (wait.is_for_transfer && !fix.empty()) return fix;
+  }
+  return wait.is_hidden ? "copy asynchronously with pinned memory, or keep the data on the device"
+                        : "wait less often, or for an event on just the work that is needed";
 }
 
 }  // namespace
@@ -81,6 +92,18 @@ std::string place_of(const Frame& frame) {
 
 std::string describe(const Frame& frame) {
   return place_of(frame) + (frame.function.empty() ? "" : " in " + frame.function);
+}
+
+std::string describe_inner(const Frame& site, const Frame* user_site) {
+  if (user_site == nullptr || user_site == &site) return {};
+  Frame inner = site;
+  if (site.is_python() && is_installed(site)) inner.path = site.package_path;
+  return describe(inner);
+}
+
+std::string describe(const Frame& site, const Frame* user_site) {
+  const std::string inner = describe_inner(site, user_site);
+  return inner.empty() ? describe(site) : describe(*user_site) + ", inside " + inner;
 }
 
 std::string describe(const Operation& operation, const Ruling& ruling) {
@@ -111,7 +134,12 @@ std::string_view fix_for(const Finding& finding) {
       finding.ruling.verdict == Verdict::deferred || !finding.operation.needed_because.empty();
   switch (finding.operation.kind) {
     case Kind::transfer: return fix_for_transfer(finding.operation, finding.ruling.origin);
-    case Kind::sync: return fix_for_wait(finding.operation);
+    case Kind::sync: return fix_for_wait(finding.operation, finding.ruling.origin);
+    case Kind::context:
+    case Kind::device:
+      if (const SpecialFix* special = finding.ruling.origin.special_context_fix)
+        return special->fix;
+      break;
     case Kind::prealloc:
       return finding.ruling.only_suspected ? "if it is a pool, cap it with GUARD_MEMORY_LIMIT"
                                            : finding.ruling.origin.framework->prealloc_fix;
@@ -144,14 +172,16 @@ std::string reason_for(const Finding& finding) {
               std::to_string(operation.calls) + " within a second";
   }
   reason += operation.remark;
+  if (finding.ruling.cannot_be_refused) reason += ", and this caller cannot be given an error";
   if (finding.ruling.only_suspected) reason += ", and it follows a query of the free size";
   if (!operation.needed_because.empty()) reason += ", but " + std::string(operation.needed_because);
   if (!finding.ruling.spared_because.empty()) reason += ", but " + explain_sparing(finding.ruling);
   return reason;
 }
 
-std::string label_for(const Operation& operation, const Frame& site) {
-  return printable(subject_of(operation) + " at " + describe(site));
+std::string label_for(const Finding& finding) {
+  return printable(subject_of(finding.operation) + " at " +
+                   describe(find_site(finding.stack), finding.user_site));
 }
 
 }  // namespace guard

@@ -16,6 +16,7 @@ struct Finding {
   const Stack& stack;
   std::string setting;
   std::optional<std::string> device_uuid;
+  const Frame* user_site = nullptr;  // in `stack`
 };
 
 const char* verb_for(Verdict verdict);
@@ -25,11 +26,17 @@ std::string describe(const Operation& operation, const Ruling& ruling);
 std::string place_of(const Frame& frame);
 std::string describe(const Frame& frame);
 
+// A site that lies beneath the user's line, by its path in its package. Otherwise empty.
+std::string describe_inner(const Frame& site, const Frame* user_site);
+
+// "train.py:15 in step, inside lightning/core.py:662 in log"
+std::string describe(const Frame& site, const Frame* user_site);
+
 std::string reason_for(const Finding& finding);
 std::string explain_sparing(const Ruling& ruling);
 std::string_view fix_for(const Finding& finding);
 
 // Its row in the closing table.
-std::string label_for(const Operation& operation, const Frame& site);
+std::string label_for(const Finding& finding);
 
 }  // namespace guard

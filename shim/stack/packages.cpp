@@ -32,7 +32,47 @@ struct Roots {
   std::unordered_map<std::string, size_t> by_folder;
 };
 
+// The text after -c. Empty if Python was given a script or a module instead.
+std::string read_command() {
+  const std::string all = InputFile("/proc/self/cmdline").read_all(4 << 20).value_or("");
+  const std::vector<std::string_view> words = split(all, '\0');
+  for (size_t at = 1; at < words.size() && words[at].starts_with('-'); ++at) {
+    const std::string_view word = words[at];
+    const size_t letter = word.starts_with("--") ? npos : word.find_first_of("cmWX");
+    if (letter == npos) continue;
+    if (word[letter] == 'm') break;
+    const bool is_joined = letter + 1 < word.size();
+    if (!is_joined && ++at == words.size()) break;
+    if (word[letter] == 'c') return std::string(is_joined ? word.substr(letter + 1) : words[at]);
+  }
+  return {};
+}
+
 }  // namespace
+
+bool is_launcher(const std::string& path) {
+  const std::string folder = path.substr(0, path.size() - base_name(path).size());
+  return folder.ends_with("/bin/") && !path.ends_with(".py") &&
+         (matches_any_glob({"*/.local/bin/", "/usr/local/bin/"}, folder) ||
+          file_exists(folder + "python3"));
+}
+
+bool is_in_command(const std::string& function, bool is_outermost) {
+  struct Command {
+    std::string text = read_command();
+  };
+  const std::string& command = per_process<Command>().text;
+  // multiprocessing and pytest-xdist start their workers with a command of their own.
+  if (matches_any_glob({"from multiprocessing.*; *main(*", "*exec(eval(sys.stdin.readline()))"},
+                       command)) {
+    return false;
+  }
+  if (function == "<module>") return is_outermost;
+  const auto has = [&](const std::string& text) { return command.find(text) != npos; };
+  if (function == "<lambda>") return has("lambda");
+  if (function.starts_with('<')) return has("for ");
+  return has("def " + function + "(") || has("class " + function);
+}
 
 std::string package_path_of(const std::string& path) {
   for (const std::string_view installed : {"/site-packages/", "/dist-packages/"}) {

@@ -7,4 +7,10 @@ namespace guard {
 // A file's path from its top Python package on, or its name if it is in none.
 std::string package_path_of(const std::string& path);
 
+// Whether it is a script that pip wrote to start a package's command.
+bool is_launcher(const std::string& path);
+
+// Whether a function in the file `<string>` comes from `python -c`. `exec` uses that name too.
+bool is_in_command(const std::string& function, bool is_outermost);
+
 }  // namespace guard

@@ -142,11 +142,15 @@ uint64_t hash_python_frames(Object borrowed) {
   walk(borrowed, [&](const Interpreter& python, Object /*frame*/, Object code, int offset) {
     const PythonLayout& at = *python.layout;
     const Object lines = field(code, at.code_line_table);
-    uint64_t frame = mix(1, digest(letters_of(at, field(code, at.code_file)).bytes));
+    const std::string_view file = letters_of(at, field(code, at.code_file)).bytes;
+    uint64_t frame = mix(1, digest(file));
     frame = mix(frame, digest(letters_of(at, field(code, at.code_name)).bytes));
     frame =
         mix(frame, uint64_t{field<uint32_t>(code, at.code_first_line)} << 32 | (uint32_t)offset);
-    frame = mix(frame, field<uint64_t>(lines, at.object_size) << 48 ^ (uintptr_t)lines);
+    // Reading every table of lines would be slow, and an installed file's does not change.
+    const std::string_view table(lines + at.bytes_data, field<size_t>(lines, at.object_size));
+    const bool is_stable = table.size() > 128 && file.find("-packages/") != std::string_view::npos;
+    frame = mix(frame, is_stable ? table.size() << 48 ^ (uintptr_t)lines : digest(table));
     hash = mix(hash, frame);
   });
   return hash;
@@ -157,7 +161,10 @@ uint64_t hash_python_callables() {
   walk(nullptr, [&](const Interpreter& python, Object frame, Object code, int /*offset*/) {
     const PythonLayout& at = *python.layout;
     const std::string_view name = letters_of(at, field(code, at.code_name)).bytes;
-    if (name == "__call__" || name == "forward" || name == "_wrapped_call_impl") {
+    if (name != "__call__" && name != "forward" && name != "_wrapped_call_impl") return;
+    // Triton's launcher holds its `self` in a cell, which is a new object in each call.
+    const std::string_view file = letters_of(at, field(code, at.code_file)).bytes;
+    if (file.find("/triton/backends/") == std::string_view::npos) {
       hash = mix(hash, field<uintptr_t>(frame, at.frame_locals) | 1);
     }
   });
@@ -175,8 +182,13 @@ std::vector<Frame> name_python_frames(Object borrowed) {
     frames.push_back({Frame::Language::python, std::move(path), std::move(package_path),
                       to_utf8(letters_of(at, field(code, at.code_name))),
                       static_cast<uint64_t>(line),
-                      (field<int>(code, at.code_flags) & python_nested_flag) != 0});
+                      (field<int>(code, at.code_flags) & python_nested_flag) != 0, offset});
   });
+  for (Frame& frame : frames) {
+    frame.is_launcher = is_launcher(frame.path);
+    frame.is_command =
+        frame.path == "<string>" && is_in_command(frame.function, &frame == &frames.back());
+  }
   return frames;
 }
 

@@ -17,9 +17,4 @@ uint64_t hash_python_callables();
 
 std::vector<Frame> name_python_frames(PythonObject borrowed);
 
-constexpr uint64_t mix(uint64_t hash, uint64_t value) {
-  hash = (hash ^ value) * 0x9e3779b97f4a7c15;
-  return hash ^ (hash >> 29);
-}
-
 }  // namespace guard

@@ -15,7 +15,9 @@ namespace guard {
 // and waits until someone asks.
 class Trace {
  public:
-  Trace() : return_addresses_(unwind(room_)) {}
+  Trace() : return_addresses_(unwind(room_)) {
+    if (return_addresses_.size() == room_.size()) unwind_to_the_end();
+  }
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
 
@@ -45,8 +47,19 @@ class Trace {
   }
 
  private:
+  // With no Python frames, the user's line and the thread's purpose lie in the outer native ones.
+  void unwind_to_the_end() {
+    constexpr size_t most = 1 << 16;
+    if (hash_python_frames(nullptr) != 0) return;
+    for (size_t size = room_.size(); return_addresses_.size() == size && size < most;) {
+      more_room_.resize(size *= 8);
+      return_addresses_ = unwind(more_room_);
+    }
+  }
+
   PythonObject borrowed_ = nullptr;
   std::array<void*, 128> room_;
+  std::vector<void*> more_room_;
   std::span<void*> return_addresses_;
   std::optional<Stack> stack_;
 };

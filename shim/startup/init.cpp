@@ -8,6 +8,7 @@
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
+#include "shim/report/project.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/report/text.hpp"
 #include "shim/stack/trace.hpp"
@@ -55,8 +56,9 @@ void check_use_after_fork(std::string_view api) {
   if (!needs_driver(api) && api != "cuInit" && api != "cuDeviceGetCount") return;
   if ((watch::in_process.fetch_and(~watch::forked) & watch::forked) == 0) return;
   const Undisturbed undisturbed;
-  const std::string remark =
-      ", and the child calls " + std::string(api) + " at " + describe(find_site(Trace().stack()));
+  Trace trace;
+  const std::string remark = ", and the child calls " + std::string(api) + " at " +
+                             describe(find_site(trace.stack()), find_user_site(trace.stack()));
   check_at(first_start.load()->stack, {.kind = Kind::fork, .api = api, .remark = remark});
 }
 

@@ -6,6 +6,7 @@
 #include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
+#include "shim/activity/waits.hpp"
 #include "shim/check/check.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
@@ -57,6 +58,9 @@ bool Transfers::makes_host_wait(std::string_view api) const {
 CUresult Transfers::make(Call& call) const {
   if (!empty() && !driver::is_capturing(call.stream())) {
     if (!pass(call.name())) return CUDA_ERROR_NOT_PERMITTED;
+    for (const Direction direction : directions) {
+      if (totals_[static_cast<size_t>(direction)].count > 0) note_transfer(direction);
+    }
     if (makes_host_wait(call.name())) call.will_wait(Wait::hidden);
   }
   const bool is_tiny = all_bytes_ > 0 && all_bytes_ <= max_tiny_bytes;

@@ -14,6 +14,7 @@ from bench.process_costs import (
 )
 from bench.report_reading import report_reading
 from bench.simulated_memory import simulated_memory
+from bench.wait_savings import wait_savings
 
 BENCHMARKS = {
     benchmark.__name__: benchmark
@@ -29,6 +30,7 @@ BENCHMARKS = {
         import_check,
         report_reading,
         simulated_memory,
+        wait_savings,
     )
 }
 

@@ -36,7 +36,8 @@ def test_the_stored_log_reports_the_same_calls(cudaguard):
 def test_a_new_audit_has_the_stored_ids(job):
     stored = {line["id"] for line in read_lines(STORED / "log.jsonl") if "id" in line}
     assert len(stored) == 6
-    assert {found["id"] for found in job.guarded(GUARD_MODE="audit", log=True).findings()} == stored
+    found = job.guarded(GUARD_MODE="audit", log=True).findings()
+    assert {one["site_id"] for one in found} == stored
 
 
 def test_a_new_audit_passes_the_check_against_the_stored_baseline(job, cudaguard, tmp_path):

@@ -78,3 +78,75 @@ def test_a_wait_inside_nvidias_libraries_is_their_own(script, compiled, name, wa
     calls = script(f"\nstart(); ok(ctypes.CDLL('{library}').fetch(allocate(4)))")
     run = calls.guarded(GUARD_SYNC="fail", GUARD_BUDGET="syncs=0", log=True, status=waits)
     assert (len(run.findings("sync")), len(run.findings("budget"))) == (waits, waits)
+
+
+def test_disallow_refuses_synchronisations_and_blocking_copies_but_no_free(script):
+    calls = script(PREPARE + f"        show([eval('cu.' + call) for call in {list(CALLS)}])")
+    assert set(calls.unguarded().value) == {0}
+    run = calls.guarded(GUARD_SYNC="disallow", status=1)
+    assert dict(zip(CALLS, run.value, strict=True)) == {
+        call: 0 if hidden is None or "Free" in call else 800 for call, hidden in CALLS.items()
+    }
+    assert "refused a wait in cuCtxSynchronize" in run.err
+    assert "failed on a hidden wait in cuMemFree_v2" in run.err
+    audit = calls.guarded(GUARD_SYNC="disallow", GUARD_MODE="audit", log=True)
+    assert (set(audit.value), audit.findings("sync")[0]["action"]) == ({0}, "would_refuse")
+
+
+def test_a_refused_wait_completes_first_and_the_drivers_own_error_wins(script):
+    run = script("""
+        start()
+        address, memory = allocate(4), host(4)
+        ok(cu.cuMemsetD8_v2(address, 7, 4))
+        results = [cu.cuMemcpyDtoH_v2(memory, address, n) for n in (4, 4 * MiB)]
+        show([results, list(memory)])
+    """).guarded(GUARD_SYNC="disallow")
+    assert run.value == [[800, 1], [7] * 4]
+
+
+def test_scopes_nest_and_leave_other_threads_and_destructors_alone(program, compiled):
+    scopes = program(compiled("sync_scopes.cpp", "-lcuda"))
+    assert scopes.unguarded().out == "0 0 0 0 0 "
+    run = scopes.guarded()
+    assert run.out == "800 0 0 800 0 "
+    assert "because a sync scope is set to disallow\n" in run.err
+    run = scopes.guarded("with a destructor", status=1)
+    assert run.out == "800 0 0 800 0 0 "
+    assert "and this caller cannot be given an error\n" in run.err
+
+
+@pytest.mark.parametrize(("level", "status"), [(0, 0), (1, 1), (3, 1)])
+def test_waits_in_an_allow_scope_count_against_no_budget(script, level, status):
+    run = script(f"""
+        start()
+        process.guard_push_sync({level})
+        ok(cu.cuCtxSynchronize())
+        process.guard_pop()
+        show(process.guard_count(2))
+    """).guarded(GUARD_BUDGET="syncs=0", status=status)
+    assert (run.value, "guard_push_sync(3) changes nothing" in run.err) == (1, level == 3)
+
+
+# The kernel outlasts any delay of a busy machine, and the pause is a lower bound.
+@pytest.mark.simulator
+@pytest.mark.parametrize(
+    ("wait", "saves"),
+    [
+        ("cu.cuCtxSynchronize()", True),
+        ("cu.cuMemcpyDtoH_v2(host(), address, 4)", True),
+        ("cu.cuEventRecord(event, None) or cu.cuEventSynchronize(event)", True),
+        ("cu.cuEventRecord(event, None) or launch(kernel) or cu.cuEventSynchronize(event)", False),
+    ],
+)
+def test_a_wait_that_leaves_the_gpu_idle_has_a_saving(script, wait, saves):
+    run = script(f"""
+        import time
+        start()
+        kernel, address, event = load_kernel(), allocate(4), ask(cu.cuEventCreate, 0)
+        ok(launch(kernel) or {wait})
+        time.sleep(0.02)
+        ok(launch(kernel))
+    """).guarded(GUARD_SYNC="log", CUDASIM_KERNEL_TIME=500_000, log=True)
+    (count,) = run.events("count")
+    least = min(0.02, count["wait_seconds"]) * saves
+    assert least <= count["saving_seconds"] <= count["wait_seconds"] * saves

@@ -27,7 +27,9 @@ def test_links_and_examples_exist(page):
     text = page.read_text()
     for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
         headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
-        assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+        ]
     for path in re.findall(r"\bexamples/[\w/.]*\w", text):
         assert (ROOT / path).exists(), path
 

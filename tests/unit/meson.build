@@ -10,6 +10,7 @@ unit_tests = executable(
     'judge_test.cpp',
     'ledger_test.cpp',
     'pool_test.cpp',
+    'savings_test.cpp',
     'settings_test.cpp',
     'site_test.cpp',
     'storms_test.cpp',

@@ -35,6 +35,10 @@ def add_flags(parser: Parser, without: tuple[str, ...] = ()) -> None:
         group.add_argument(flag_for(name), dest=name, metavar=metavar, help=help_text)
 
 
+def _absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def given_as_flags(options: argparse.Namespace) -> dict[str, str]:
     """Paths become absolute, as the command's own children may start in other folders."""
     given = {}
@@ -45,6 +49,9 @@ def given_as_flags(options: argparse.Namespace) -> dict[str, str]:
         elif value and setting["type"].endswith("path"):
             here = os.getcwd().replace("%", "%%") if setting["type"] == "log_path" else os.getcwd()
             value = os.path.join(here, os.path.expanduser(value))
+        elif value and setting["name"] == "GUARD_PROJECT":
+            items = (item.strip() for item in value.split(","))
+            value = ",".join(_absolute(item) if "/" in item else item for item in items)
         if value is not None:
             given[setting["name"]] = value
     return given

@@ -1,0 +1,36 @@
+// What a wait in the driver is to the user: part of which call of theirs, and whether they asked.
+#pragma once
+
+#include <array>
+
+#include "policies/origin.hpp"
+
+namespace guard {
+
+// What a stack says about a wait that is made from it.
+struct WaitPlace {
+  uint64_t call = 0;  // the program's call into a framework; 0 if it called CUDA itself
+  uint64_t step = 0;  // how far the framework has got with that call
+  bool can_fail = true;
+};
+WaitPlace find_wait_place(const Stack& stack, const Origin& origin);
+
+// In a framework that we know, a wait is hidden unless the program asked to wait or to transfer.
+// Elsewhere the driver function decides.
+bool is_hidden_wait(const Origin& origin, bool in_explicit_scope, bool is_synchronisation);
+
+// Groups one thread's waits by the program's call. Nothing shows that a call has returned, so the
+// next one is known by coming from another place, or by repeating a step.
+class WaitGrouper {
+ public:
+  // Whether this wait belongs to the same call as the last.
+  bool continues(const WaitPlace& place, std::string_view api);
+  void end_call() { call_ = 0; }
+
+ private:
+  uint64_t call_ = 0;
+  size_t step_count_ = 0;
+  std::array<uint32_t, 14> steps_{};
+};
+
+}  // namespace guard
