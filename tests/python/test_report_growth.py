@@ -53,6 +53,18 @@ def test_a_librarys_new_site_fails_though_the_users_line_is_known(check):
     assert "inside metrics.py:40 in sync" in out
 
 
+def test_a_package_that_is_installed_in_only_one_run_is_compared_by_sites(check):
+    def run(folder, is_own):
+        step, main = frame(f"{folder}/steps.py", 3), frame("/app/main.py", 9)
+        stack = [LIBRARY, step, main]
+        return Writer().pair("a", "sync", step if is_own else main, LIBRARY, python=stack).end()
+
+    checkout, installed = run("/app", True), run("/venv/site-packages", False)
+    assert "steps.py was your own code in one run" in check(checkout, installed).err
+    assert "name its package in GUARD_PROJECT" in check(installed, checkout).err
+    assert check(checkout, run("/venv/site-packages", True)).err == ""
+
+
 def test_growth_past_the_allowance_fails(check):
     old = run_of({4: 100, 9: 5})
     check(old, run_of({6: 120, 11: 1}, launches=1200), "--max-growth=20%")

@@ -1,11 +1,12 @@
 """Comparing a report with an older one, across edits that move lines."""
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from fractions import Fraction
 
-from cudaguard.report import growth, lines, older_baselines
+from cudaguard.report import growth, lines, older_baselines, packages, words
 from cudaguard.report.merging import Comparison, Report
 from cudaguard.report.sites import UNKNOWN, Site
 from cudaguard.report.stored import Baseline
@@ -119,8 +120,32 @@ def _compare_lines(report: Report, old: list[Site]) -> tuple[_Difference, dict[S
     return difference, groups | beneath
 
 
+def _owners(pairs: list[Site], sites: list[Site]) -> tuple[set[str], set[str]]:
+    """The files that were the user's, and the installed files that were passed over for those."""
+    own = {pair.finding.user_frame: pair.line_file for pair in pairs if pair.finding.user_frame}
+    passed = {
+        packages.installed_file(frame)
+        for site in sites
+        for frame in itertools.takewhile(lambda frame: frame not in own, site.finding.python)
+    }
+    return set(own.values()), passed - {"", *own.values()}
+
+
+def _changed_owners(report: Report, baseline: Baseline) -> list[str]:
+    """A package is the user's in a checkout, and a library once it is installed."""
+    own_then, passed_then = _owners(baseline.pairs or [], baseline.sites)
+    own_now, passed_now = _owners(report.pairs(), report.sites)
+    return sorted(own_then & passed_now | own_now & passed_then)
+
+
 def compare(report: Report, baseline: Baseline, most_growth: Fraction | None = None) -> Report:
     """The report with only what is new."""
+    if baseline.pairs is not None and (moved := _changed_owners(report, baseline)):
+        words.say(
+            f"warning: {words.some(moved, 3)} was your own code in one run and installed in the "
+            "other, so only sites are compared, not your lines; name its package in GUARD_PROJECT"
+        )
+        baseline = dataclasses.replace(baseline, pairs=None)
     if baseline.pairs is not None and report.has_user_sites():
         difference, groups = _compare_lines(report, baseline.pairs)
     else:

@@ -24,13 +24,20 @@ def _id_with(file: str, finding: Finding) -> str:
     return f"{value:016x}"
 
 
+def installed_file(frame: Frame) -> str:
+    """Empty unless it is in an installed package."""
+    for folder in ("/site-packages/", "/dist-packages/"):
+        if frame.file and folder in frame.file:
+            return frame.file.rpartition(folder)[2]
+    return ""
+
+
 def _recovered(frame: Frame, identifier: str, finding: Finding) -> str:
     path = frame.file
     if path is None:
         return (frame.module or "").rpartition("/")[2]
-    for installed in ("/site-packages/", "/dist-packages/"):
-        if installed in path:
-            return path.rpartition(installed)[2]
+    if installed := installed_file(frame):
+        return installed
     parts = path.split("/")
     if finding.kind in KINDS and len(path) <= LONGEST_PATH:
         for depth in range(1, min(len(parts), DEEPEST_PACKAGE) + 1):
