@@ -9,6 +9,7 @@ from cudaguard._library import NotActiveError, active
 from cudaguard._no_gpu import no_gpu
 from cudaguard._recording import Violation
 from cudaguard._scope import Scope
+from cudaguard._syncs import SyncLevel, sync_guard
 from cudaguard._transfers import (
     Level,
     explicit,
@@ -24,6 +25,7 @@ __all__ = [
     "Level",
     "NotActiveError",
     "Scope",
+    "SyncLevel",
     "Usage",
     "Violation",
     "active",
@@ -31,6 +33,7 @@ __all__ = [
     "explicit",
     "findings",
     "no_gpu",
+    "sync_guard",
     "transfer_guard",
     "transfer_guard_device_to_device",
     "transfer_guard_device_to_host",

@@ -37,7 +37,7 @@ def shortened(frame: Frame, folder: str) -> Frame:
 
 @dataclass(frozen=True)
 class Finding:
-    """One kind of call at one site, with the fields that the log gives it."""
+    """One kind of call at one site and one user's line, with the fields that the log gives it."""
 
     id: str
     kind: str
@@ -57,18 +57,32 @@ class Finding:
     """Whether it fails the process, though its action is `logged`."""
     internal: bool = False
     """Whether it is a transfer that a framework made for its own bookkeeping."""
+    user_site: Frame | None = None
+    """The innermost frame that the user can edit, if there is one."""
+    hidden: bool | None = None
+    """For a wait."""
+    saving_seconds: float = 0.0
+    """For a wait, the time that the run should gain without it."""
+    devices: tuple[int, ...] = ()
+    """Of all its calls; `device` is that of the first."""
+    fix: str | None = None
+    failures: int = 0
+    """How many of its calls were made at the level `fail`."""
 
 
 def _finding(record: dict[str, Any]) -> Finding:
     first = record["first"]
-    same = ("id", "kind", "api", "device", "reason", "direction", "explicit")
+    same = ("id", "kind", "api", "device", "reason", "direction", "explicit", "hidden", "fix")
     return Finding(
         **{name: first.get(name) for name in same},
-        **{name: record[name] for name in ("action", "count", "bytes")},
-        fails=first.get("fails", False),
+        **{name: record[name] for name in ("action", "count", "bytes", "failures")},
+        fails=record["failures"] > 0,
         internal=first.get("internal", False),
         wait_seconds=record["wait_ns"] / 1e9,
+        saving_seconds=record["saving_ns"] / 1e9,
+        devices=tuple(record["devices"]),
         site=Frame(**first["site"]),
+        user_site=first["user_site"] and Frame(**first["user_site"]),
         imports=tuple(Frame(**frame) for frame in first["imports"]),
     )
 

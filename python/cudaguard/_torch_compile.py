@@ -38,7 +38,12 @@ def _tracer() -> Any:
 
 
 def _may_transfer(node: Any) -> bool:
-    """Whether a node reads a value from the device, mixes devices, or is given data in a list."""
+    """Whether a node reads a value from the device, mixes devices, or is given data in a list.
+
+    A synchronisation counts too, for the sake of `sync_guard`.
+    """
+    if "synchronize" in str(node.target):
+        return True
     values = [each.meta.get("example_value") for each in (node, *node.all_input_nodes)]
     devices = {value.device for value in values if hasattr(value, "device")}
     if all(device.type == "cpu" for device in devices):

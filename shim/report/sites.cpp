@@ -35,6 +35,7 @@ SiteRecord::News SiteRecord::add(Verdict verdict, const Operation& operation, in
   clock_gettime(CLOCK_REALTIME_COARSE, &now);
   last_time_ms.store(now.tv_sec * 1000 + now.tv_nsec / 1'000'000, std::memory_order_relaxed);
   devices.add(operation.device);
+  if (verdict == Verdict::failed) failures.fetch_add(operation.calls, std::memory_order_relaxed);
   count.fetch_add(operation.calls, std::memory_order_release);
   const int64_t before_ms = verdict == Verdict::refused ? last_refusal_ms.exchange(now_ms) : 0;
   const unsigned bit = 1U << static_cast<unsigned>(verdict);
@@ -81,6 +82,7 @@ std::string SiteTable::to_json() const {
         .raw("first", "{" + record->members + "}")
         .text("action", word_for(verdict_words, record->strictest()))
         .number("count", record->count.load())
+        .number("failures", record->failures.load())
         .number("bytes", record->bytes.load())
         .number("wait_ns", record->wait_ns.load())
         .number("saving_ns", record->saving_ns.load())

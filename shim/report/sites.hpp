@@ -29,6 +29,7 @@ struct SiteRecord {
   size_t order = 0;     // how many sites came before it
 
   std::atomic<uint64_t> count{0};
+  std::atomic<uint64_t> failures{0};  // the calls among those whose verdict was `failed`
   std::atomic<uint64_t> bytes{0};
   std::atomic<uint64_t> wait_ns{0};
   Saving saving_ns{0};

@@ -168,6 +168,36 @@ def test_the_transfer_level_holds_for_bodies_and_the_closest_marker_wins(suite):
     assert "guard[" in session.out.partition("Captured stderr call")[2]
 
 
+def test_a_sync_marker_refuses_or_fails_the_waits_of_its_body_at_the_users_line(suite):
+    project = suite("""
+        import sys; sys.path.append("site-packages"); from library import wait
+        @pytest.fixture
+        def around(): ok(wait(cu)); yield; ok(wait(cu))
+        def step(): return wait(cu)  # step
+        def test_unmarked(): ok(step())
+        @pytest.mark.sync_guard("log")
+        def test_logs(): ok(step())
+        @pytest.mark.sync_guard("disallow")
+        class TestStrict:
+            def test_inherits(self, around): assert step() == 800
+            @pytest.mark.sync_guard(level="allow")
+            def test_exempt(self): ok(step())
+            @pytest.mark.sync_guard("fail")
+            def test_fails(self): ok(step()), ok(step())
+            @pytest.mark.sync_guard("fail")
+            def test_after(self, around): pass
+        @pytest.mark.gpu_budget(syncs=0)
+        def test_budget(): step()
+    """)
+    project.write("site-packages/library.py", "def wait(cu): return cu.cuCtxSynchronize()")
+    session = project.run("--guard", status=1)
+    assert session.messages.keys() == {"test_fails", "test_budget"}
+    place = f"{project.site('test_a.py', '# step')} in step, inside library.py:1 in wait"
+    assert f"waited for the GPU:\n  2x sync at {place}\n  fix: " in session.messages["test_fails"]
+    assert place in session.messages["test_budget"]
+    assert session.findings_by_test()["test_a.py::test_logs"] == [f"1x logged sync at {place}"]
+
+
 def test_a_budget_fails_the_body_that_passes_it(suite):
     project = suite(f"""
         def launches(count):
@@ -194,12 +224,15 @@ def test_nothing_passes_unguarded(suite):
         def test_no_gpu(): pass
         @pytest.mark.transfer_guard("log")
         def test_transfer_guard(): pass
+        @pytest.mark.sync_guard("disallow")
+        def test_sync_guard(): pass
         @pytest.mark.gpu_budget(memory="1GiB")
         def test_gpu_budget(): pass
         def test_fixture(guard_device): pass
         @pytest.mark.parametrize("guard_device", ["cpu"])
         def test_direct(guard_device): pass
         @pytest.mark.transfer_guard("allow")
+        @pytest.mark.sync_guard("allow")
         def test_needs_no_guard(): assert "libguard" not in open("/proc/self/maps").read()
     """)
     session = project.run("--strict-markers", status=1)
@@ -218,6 +251,7 @@ def test_nothing_passes_unguarded(suite):
         ("no_gpu(True)", "bad no_gpu marker: "),
         ("transfer_guard", '(for example, @pytest.mark.transfer_guard("disallow"))'),
         ("transfer_guard('forbid')", "'forbid' is not a transfer level; write one of allow, log"),
+        ("sync_guard('forbid')", "'forbid' is not a sync level; write one of allow, log"),
         ("gpu_budget(100)", "bad gpu_budget marker: it names no limit"),
         ("gpu_budget(kernels=1)", "bad gpu_budget marker: "),
         ("gpu_budget(memory='lots')", "lots"),

@@ -57,7 +57,7 @@ def test_a_decorator_guards_functions_generators_and_coroutines_only_while_they_
     assert run.value == [800, 800, 0, 800, 800, 0, "function"]
 
 
-@pytest.mark.parametrize("scope", ["transfer_guard('log')", "no_gpu()"])
+@pytest.mark.parametrize("scope", ["transfer_guard('log')", "sync_guard('log')", "no_gpu()"])
 def test_a_scope_never_passes_unguarded(scoped, scope):
     enters = scoped(f"\nwith cudaguard.{scope}: pass")
     assert "`cudaguard run -- python ...`" in enters.unguarded(status=1).err
@@ -66,7 +66,7 @@ def test_a_scope_never_passes_unguarded(scoped, scope):
 
 def test_explicit_and_allow_can_stay_in_production_code(scoped):
     stays = scoped("""
-        with cudaguard.explicit(), cudaguard.transfer_guard("allow"):
+        with cudaguard.explicit(), cudaguard.transfer_guard("allow"), cudaguard.sync_guard("allow"):
             show([down(), cudaguard.active(), cudaguard.findings()])
     """)
     assert stays.unguarded().value == [0, False, []]
@@ -76,6 +76,32 @@ def test_explicit_and_allow_can_stay_in_production_code(scoped):
 def test_a_bad_level_is_an_error_with_or_without_the_library(scoped):
     run = scoped("\ncudaguard.transfer_guard('forbid')").unguarded(status=1)
     assert "ValueError: 'forbid' is not a transfer level; write one of allow, log" in run.err
+    run = scoped("\ncudaguard.sync_guard('log_explicit')").unguarded(status=1)
+    assert "is not a sync level; write one of allow, log, fail, disallow" in run.err
+
+
+def test_a_sync_scope_allows_known_waits_inside_while_other_threads_wait_freely(scoped):
+    waits = scoped("""
+        def wait(): return cu.cuCtxSynchronize()
+        @cudaguard.sync_guard(" Disallow")
+        def forward():
+            with cudaguard.budget(syncs=0), cudaguard.sync_guard("allow"):
+                known = wait()
+            return [wait(), down(), known, in_thread(lambda: (start(), wait())[1])]
+        show([*forward(), wait()])
+    """)
+    assert waits.guarded().value == [800, 800, 0, 0, 0]
+    assert waits.guarded(GUARD_MODE="audit").value == [0] * 5
+
+
+def test_a_line_that_was_logged_can_still_fail(scoped):
+    run = scoped("""
+        for level in ("log", "fail", "log"):
+            with cudaguard.sync_guard(level): ok(down())
+        (found,) = cudaguard.findings()
+        show([found.count, found.failures, found.fails, found.hidden, found.devices])
+    """).guarded(status=1)
+    assert run.value == [3, 1, True, True, [0]]
 
 
 @pytest.mark.parametrize(

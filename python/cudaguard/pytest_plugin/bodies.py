@@ -8,6 +8,7 @@ import pytest
 from cudaguard import Level, Violation, transfer_guard
 from cudaguard.pytest_plugin.frameworks import finish_background_work
 from cudaguard.pytest_plugin.markers import Markers
+from cudaguard.pytest_plugin.waits import failing_on_waits
 from cudaguard.pytest_plugin.watch import Watch
 
 
@@ -32,6 +33,9 @@ class Bodies:
                     watch = scopes.enter_context(Watch("a no_gpu test", counts_contexts=True))
                 if transfer := marked.transfer or self._transfer:
                     scopes.enter_context(transfer)
+                if marked.sync:
+                    scopes.enter_context(failing_on_waits())
+                    scopes.enter_context(marked.sync)
                 yield
                 body_passed = True
                 if watch:

@@ -14,12 +14,14 @@ from cudaguard.pytest_plugin.options import FIXTURE, Choices, word
 DESCRIPTIONS = {
     "no_gpu": "no_gpu: fail if the test launches, allocates, copies or makes a context on a GPU",
     "transfer_guard": "transfer_guard(level): set the level for the test's transfers",
+    "sync_guard": "sync_guard(level): set the level for the test's waits for the GPU",
     "gpu_budget": "gpu_budget(launches=, allocations=, syncs=, transfers=, memory=): "
     "fail if the test uses more",
 }
 EXAMPLES = {
     "no_gpu": "@pytest.mark.no_gpu",
     "transfer_guard": '@pytest.mark.transfer_guard("disallow")',
+    "sync_guard": '@pytest.mark.sync_guard("disallow")',
     "gpu_budget": '@pytest.mark.gpu_budget(launches=100, memory="1GiB")',
 }
 WORKERS_ERROR = "cudaguard_usage_error"
@@ -30,6 +32,7 @@ class Marked(NamedTuple):
 
     no_gpu: bool
     transfer: AbstractContextManager[object] | None
+    sync: AbstractContextManager[object] | None
     budget: AbstractContextManager[object] | None
 
 
@@ -47,7 +50,8 @@ def _scope(mark: pytest.Mark) -> AbstractContextManager[object]:
 
 def _only_allows(mark: pytest.Mark) -> bool:
     values = [*mark.args, *mark.kwargs.values()]
-    return mark.name == "transfer_guard" and [word(str(value)) for value in values] == ["allow"]
+    has_level = mark.name in ("transfer_guard", "sync_guard")
+    return has_level and [word(str(value)) for value in values] == ["allow"]
 
 
 def _parametrizes_device(mark: pytest.Mark) -> bool:
@@ -90,7 +94,8 @@ class Markers:
     def read(self, item: pytest.Item) -> Marked:
         closest = {mark.name: mark for mark in reversed(self._marks(item))}
         scopes = {name: _scope(mark) for name, mark in closest.items()}
-        return Marked("no_gpu" in scopes, scopes.get("transfer_guard"), scopes.get("gpu_budget"))
+        transfer, sync, budget = map(scopes.get, ("transfer_guard", "sync_guard", "gpu_budget"))
+        return Marked("no_gpu" in scopes, transfer, sync, budget)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:

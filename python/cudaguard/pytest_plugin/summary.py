@@ -7,12 +7,12 @@ from typing import Any
 
 import pytest
 
-from cudaguard import Finding, findings
+from cudaguard import findings
 from cudaguard._library import process
 from cudaguard.commands import simulation
 from cudaguard.commands.parsing import printable
 from cudaguard.pytest_plugin.options import Choices
-from cudaguard.pytest_plugin.sites import describe
+from cudaguard.pytest_plugin.sites import describe_finding
 
 # The name of the attribute of a report, and of the key in a worker's output, that carry findings.
 CARRIER = "cudaguard_findings"
@@ -20,13 +20,6 @@ OUTSIDE = "outside any test"
 
 # Owner, action, subject and count. Plain values, which xdist can send.
 Row = tuple[str, str, str, int]
-
-
-def _subject(finding: Finding) -> str:
-    what = finding.kind
-    if finding.direction:
-        what = f"{finding.direction.replace('_', '-')} {what}"
-    return f"{what} at {describe(finding.site)}"
 
 
 def _exit_status(worker: Any) -> int:
@@ -52,7 +45,7 @@ class Summary:
             if more := finding.count - self._counts.get(finding.id, 0):
                 self._counts[finding.id] = finding.count
                 action = "failed on" if finding.fails else finding.action
-                rows.append((owner, action, _subject(finding), more))
+                rows.append((owner, action, describe_finding(finding), more))
         if rows:
             process.guard_explain_again()  # into the captured output of the next test to do it
         return rows
