@@ -1,6 +1,7 @@
 """--check by the user's lines, --max-growth, and baselines of earlier releases."""
 
 import json
+import re
 
 import pytest
 from python.report_logs import Writer, frame
@@ -136,3 +137,31 @@ def test_a_site_that_found_no_room_fails_the_check(script, cudaguard, tmp_path):
     assert "4,096 known" in cudaguard("report", "old", *flags).out
     err = cudaguard("report", "new", *flags, status=1).err
     assert "--check fails: a process ran out of room for sites and dropped 1 call" in err
+
+
+def test_a_new_line_more_calls_and_more_memory_each_fail_a_real_run(script, cudaguard, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/metrics.py").write_text(
+        "from driver import *\ndef update(there): cu.cuMemcpyHtoD_v2(there, host(), 4)"
+    )
+    job = script("""
+        sys.path.append("site-packages"); import metrics
+        after = sys.argv[1] == "after"
+        start()
+        there = allocate(4)
+        metrics.update(there)
+        for step in range(300):
+            if after or step == 0: cu.cuMemcpyDtoH_v2(host(), there, 4)  # more often
+            if after: metrics.update(there)  # a new line
+        allocate(1024 * MiB if after else MiB)
+    """)
+    for name in ("before", "after"):
+        job.guarded(name, GUARD_MODE="audit", GUARD_LOG=name)
+    (tmp_path / "old.json").write_text(cudaguard("report", "before", "--format=json").out)
+    flags = ("--baseline=old.json", "--check", "--max-growth=20%")
+    cudaguard("report", "before", *flags)
+    out = cudaguard("report", "after", *flags[:2], status=1).out
+    assert re.findall(r"main.py:(\d+)", out) == [str(job.line("# a new line"))]
+    err = cudaguard("report", "after", *flags, status=1).err
+    assert f"calls at main.py:{job.line('# more often')} in <module> grew from 1 to 300" in err
+    assert "peak memory grew from" in err
