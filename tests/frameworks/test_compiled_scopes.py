@@ -33,11 +33,14 @@ def test_a_scope_holds_for_its_block_and_no_further(framework, stack):
         assert outcomes(run, scope, True) == {**lets_through, "reads_twice": "ran warned"}
         assert graphs(run, f"{scope}, computes") == 1
 
-    run = scopes.guarded("eager", "disallow", "budget", "no_gpu")
+    run = scopes.guarded("eager", "disallow", "no_waits", "budget", "no_gpu")
     refuses = {**COMPUTING, "reads": "refused", "decorated": "refused", "reads_after": "ran"}
     assert outcomes(run, "disallow", False) == {**refuses, "reads_twice": "refused"}
     assert outcomes(run, "disallow", True) == {**refuses, "reads_twice": "refused warned"}
     assert graphs(run, "disallow, computes") == 1
+    for whole in (False, True):
+        assert outcomes(run, "no_waits", whole) == outcomes(run, "disallow", whole)
+    assert run.value["no_waits, waits, whole"][0] == "refused warned"
     exceeds = {**COMPUTING, **dict.fromkeys(READING, "Violation")}
     assert outcomes(run, "budget", False) == {**exceeds, "reads_after": "ran"}
     assert outcomes(run, "budget", True) == exceeds

@@ -13,6 +13,7 @@ SCOPES = {
     "explicit": lambda: cudaguard.explicit(),
     "allow": lambda: cudaguard.transfer_guard("allow"),
     "disallow": lambda: cudaguard.transfer_guard_device_to_host("disallow"),
+    "no_waits": lambda: cudaguard.sync_guard("disallow"),
     "budget": lambda: cudaguard.budget(transfers=0, memory="1GiB"),
     "no_gpu": lambda: cudaguard.no_gpu(),
 }
@@ -51,7 +52,13 @@ def functions(scope):
     def decorated(x):
         return x * x.sin()[0].item()
 
-    return computes, reads, reads_after, reads_twice, decorates_inside, decorated
+    def waits(x):
+        with scope():
+            torch.cuda.current_stream().synchronize()
+        return x * x[0].item()
+
+    usual = computes, reads, reads_after, reads_twice, decorates_inside, decorated
+    return (*usual, waits) if scope is SCOPES["no_waits"] else usual
 
 
 def outcome(function, x, fullgraph):
