@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -52,7 +53,7 @@ def workload(job, stack, program, simulated, tmp_path):
         "TRITON_CACHE_DIR": tmp_path / "triton",
     }
 
-    def run(*flags):
+    def run(*flags, **variables):
         done = command.unguarded(
             *flags,
             *cards,
@@ -62,6 +63,7 @@ def workload(job, stack, program, simulated, tmp_path):
             JOBS / f"{job}.py",
             log=True,
             CUDASIM_RECORD=None,
+            **variables,
         )
         outcomes = {}
         for file in tmp_path.glob("outcome-*.json"):
@@ -91,9 +93,27 @@ def hidden_transfers(run):
     return found
 
 
+def assert_rows_lead_with_the_users_lines(run, cudaguard, folder):
+    (folder / "audit").write_text("".join(json.dumps(line) + "\n" for line in run.log))
+    lines = json.loads(cudaguard("report", "audit", "--format=json").out)["lines"]
+    leads = {found["id"]: line["user_site"] for line in lines for found in line["findings"]}
+    for found in run.findings():
+        own = [frame for frame in found["python"] if frame["file"].startswith(f"{ROOT}/")]
+        if own:
+            assert found["user_site"] == own[0]
+            assert all(leads[found["id"]][part] == own[0][part] for part in ("file", "line"))
+        elif found["user_site"]:  # it lies beyond the frames that are logged
+            assert found["user_site"]["file"].startswith(f"{ROOT}/")
+
+    text = cudaguard("report", "audit").out
+    heading, source = text.partition("calls/s  line\n")[2].splitlines()[:2]
+    assert re.search(r" added\.py:\d+ in read$", heading), text
+    assert source.strip() == "> loss.item()"
+
+
 @pytest.mark.parametrize("job", NEEDS)
 def test_disallow_refuses_only_the_added_read_and_an_audit_finds_the_list(
-    workload, job, simulated, tmp_path
+    workload, job, simulated, cudaguard, tmp_path
 ):
     reviewed = REVIEWED[job]
     rules = tmp_path / "reviewed.supp"
@@ -108,11 +128,12 @@ def test_disallow_refuses_only_the_added_read_and_an_audit_finds_the_list(
     assert refused <= {ADDED_READ.site}  # JAX's own guard refuses before ours sees the read
     assert refused or job == "flax_optax"
 
-    run, outcomes = workload("audit")
+    run, outcomes = workload("audit", CUDASIM_BLOCK_TIME=1)
     assert all(outcome["reads"] == ["allowed"] for outcome in outcomes.values())
     assert {start["simulated"] for start in run.events("start")} == {simulated}
     assert ADDED_READ in hidden_transfers(run)
     assert hidden_transfers(run) - {ADDED_READ} == reviewed
+    assert_rows_lead_with_the_users_lines(run, cudaguard, tmp_path)
     if simulated and job != "flax_optax":  # NVIDIA's own libraries allocate beside PyTorch
         peaks = {end["pid"]: end["peak_bytes"] for end in run.events("end")}
         assert all(peaks[pid] == outcome["reserved"] > 0 for pid, outcome in outcomes.items())

@@ -1,20 +1,42 @@
 """The hidden read that each job adds to its training step, and what came of it."""
 
+import itertools
 import json
 import os
 import sys
+import time
 from pathlib import Path
 
+# Half a second in all, at the simulator's nanosecond for each block.
+KERNELS, BLOCKS = 32, 1 << 24
+HOST_SECONDS = 0.5
+
 reads = set()
+turns = itertools.count()
+
+
+def keep_the_gpu_busy():
+    """As a real step would. These models are too small to."""
+    import driver
+
+    kernel = driver.load_kernel()
+    for _ in range(KERNELS):
+        driver.ok(driver.cu.cuLaunchKernel(kernel, BLOCKS, 1, 1, 1, 1, 1, 0, None, None, None))
 
 
 def read(loss):
+    """In an audit, the second read of a PyTorch job keeps the host from overlapping its work."""
+    is_costly = next(turns) == 1 and "CUDASIM_BLOCK_TIME" in os.environ and "torch" in sys.modules
+    if is_costly:
+        keep_the_gpu_busy()
     try:
         loss.item()
     except RuntimeError as error:
         reads.add(str(error).splitlines()[0])
     else:
         reads.add("allowed")
+    if is_costly:
+        time.sleep(HOST_SECONDS)
 
 
 def finish():
