@@ -1,5 +1,7 @@
 """cudaguard check-import on the CUDA and the CPU-only builds of JAX and PyTorch."""
 
+import re
+
 import pytest
 from harness import environments
 from harness.cache import ROOT
@@ -52,3 +54,31 @@ def test_an_import_that_leaves_cuda_alone_passes(check, name, source):
 def test_a_swallowed_question_to_pytorch_is_named(check, question):
     out = check("torch", f"import torch\ntry:\n    {question}\nexcept Exception:\n    pass\n", 1)
     assert "  at package.py:3 in <module>\n  during" in out
+
+
+LINES = {
+    "jax": (
+        "import jax",
+        "jax.devices()",
+        "jax.numpy.ones(1)",
+        "jax.numpy.ones(1)",
+        "jax.devices()",
+    ),
+    "torch": ("import torch", "torch.cuda.is_available()", "torch.cuda.is_available()"),
+    "cupy": ("import cupy", "cupy.is_available()", "cupy.cuda.is_available()"),
+    "numba": (
+        "import numpy; numpy.row_stack = numpy.vstack; from numba import cuda",
+        *["cuda.is_available()"] * 2,
+    ),
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "stack"), [*((name, "hardware") for name in LINES), ("jax", "newest")]
+)
+def test_every_line_that_would_start_cuda_is_named(program, tmp_path, name, stack):
+    (tmp_path / "package.py").write_text("\n".join([*LINES[name], "unused = 1"]))
+    command = program(environments.frameworks(stack), "-m", "cudaguard", "check-import", "package")
+    del command.variables["LD_LIBRARY_PATH"]
+    named = re.findall(r"  at (\S+)", command.unguarded(status=1).out)
+    assert named == [f"package.py:{line}" for line in range(2, len(LINES[name]) + 1)]

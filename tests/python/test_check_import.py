@@ -1,6 +1,12 @@
 """cudaguard check-import, with no framework."""
 
+import json
+import os
+import sys
+
 import pytest
+from harness import environments
+from harness.cache import ROOT
 
 STARTS = (
     "import ctypes\ntry:\n    ctypes.CDLL('libcuda.so.1').cuInit(0)\nexcept Exception:\n    pass\n"
@@ -41,6 +47,56 @@ def test_a_suppressed_site_passes(cudaguard, tmp_path):
     (tmp_path / "rules").write_text("init:under eager.py")
     cudaguard("check-import", "--suppressions=rules", "eager")
     assert "No such file" in cudaguard("check-import", "--suppressions=x", "eager", status=2).err
+
+
+def write(folder, files):
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(source)
+
+
+def lines_in(run):
+    starts = [start for module in json.loads(run.out)["modules"] for start in module["starts"]]
+    return [f"{s['site']['file'].rpartition('/')[2]}:{s['site']['line']}" for s in starts]
+
+
+def test_a_start_after_a_suppressed_one_is_named(cudaguard, tmp_path):
+    write(tmp_path, {"dependency.py": STARTS, "own.py": "import dependency\n" + STARTS * 2})
+    (tmp_path / "rules").write_text("init:under dependency.py")
+    run = cudaguard("check-import", "--format=json", "--suppressions=rules", "own", status=1)
+    assert lines_in(run) == ["own.py:4", "own.py:9"]
+
+
+def test_recursive_reaches_every_submodule_past_one_that_fails(cudaguard, tmp_path):
+    files = {"__init__.py": "", "broken.py": "import absent", "__main__.py": STARTS}
+    files |= {"deep/__init__.py": "", "deep/eager.py": STARTS, "plain/bare.py": STARTS}
+    write(tmp_path / "src/package", files)
+    assert cudaguard("check-import", "src/package").out == "import package does not start CUDA\n"
+    run = cudaguard("check-import", "--recursive", "--format=json", "src/package", status=1)
+    assert lines_in(run) == ["eager.py:3", "bare.py:3"]
+    assert json.loads(run.out)["modules"][0]["problems"] == [
+        "the import of package.broken raised ModuleNotFoundError: No module named 'absent'"
+    ]
+
+
+@pytest.mark.parametrize("name", ["src/package/inner.py", "tools/json.py", "my-script.py"])
+def test_a_file_is_imported_itself_whatever_its_name(cudaguard, tmp_path, name):
+    write(tmp_path, {"src/package/__init__.py": "", "src/package/other.py": ""})
+    write(tmp_path, {name: ("from . import other; " if "package" in name else "") + STARTS})
+    assert f"  at {name}:3 in <module>\n" in cudaguard("check-import", name, status=1).out
+
+
+def test_a_package_that_another_hides_is_status_2(cudaguard, tmp_path):
+    write(tmp_path, {"src/json/__init__.py": STARTS})
+    assert "Python finds json in /" in cudaguard("check-import", "src/json", status=2).out
+
+
+def test_annotations_stand_at_the_line(cudaguard, tmp_path):
+    write(tmp_path, {"a,b.py": STARTS, "odd.py": "raise OSError('%0A::error::x')"})
+    run = cudaguard("check-import", "--format=github", "a,b.py", "odd.py", status=2)
+    start, doubt = run.out.splitlines()
+    assert start.startswith("::error file=a%2Cb.py,line=3,title=import a%2Cb starts CUDA::at a,b")
+    assert doubt.startswith("::error file=odd.py,") and doubt.endswith("%250A::error::x")
 
 
 def test_a_thread_that_the_import_started_counts(cudaguard, tmp_path):
@@ -86,10 +142,36 @@ def test_a_framework_that_cannot_be_watched_is_status_2(cudaguard, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["pkg/mod.py"], "write one such as pkg.mod"),
+        (["pkg/mod.py"], "pkg/mod.py does not exist"),
+        (["mod.py"], "neither a file nor a module's name"),
+        (["."], "is not a Python file or a package's folder"),
         (["--python=absent", "json"], "cannot run absent"),
         (["--timeout=0", "json"], "invalid seconds value"),
     ],
 )
 def test_a_bad_argument_is_status_2(cudaguard, arguments, message):
     assert message in cudaguard("check-import", *arguments, status=2).err
+
+
+@pytest.mark.installs
+def test_the_pre_commit_hook_stops_a_commit_that_starts_cuda(program, tmp_path):
+    tools = environments.from_pypi("pre-commit", ("pre-commit==4.3.0",)) / "bin"
+    write(
+        tmp_path,
+        {
+            "hooks/.pre-commit-hooks.yaml": (ROOT / ".pre-commit-hooks.yaml").read_text(),
+            "bin/cudaguard": f'#!/bin/sh\nexec {sys.executable} -m cudaguard "$@"\n',
+            "project/src/own/__init__.py": "",
+            "project/src/own/__main__.py": STARTS,
+            "project/src/own/model.py": "from . import layers\n",
+            "project/src/own/layers.py": "",
+        },
+    )
+    (tmp_path / "bin/cudaguard").chmod(0o755)
+    commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@a commit -qm a"
+    program("sh", "-c", f"(cd hooks && {commit}) && cd project && {commit}").unguarded()
+    check = program("sh", "-c", "cd project && pre-commit try-repo ../hooks --all-files").unguarded
+    variables = {"PATH": f"{tmp_path}/bin:{tools}:{os.environ['PATH']}", "HOME": tmp_path}
+    assert "Passed" in check(**variables).out
+    write(tmp_path, {"project/src/own/layers.py": STARTS})
+    assert "at src/own/layers.py:3 in <module>" in check(status=1, **variables).out

@@ -8,16 +8,15 @@ import signal
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from cudaguard._findings import Frame, shortened
-from cudaguard.commands import installation, settings
-from cudaguard.commands.parsing import CommandError, Commands, printable
+from cudaguard.commands import import_results, installation, settings
+from cudaguard.commands.import_results import Observation
+from cudaguard.commands.parsing import CommandError, Commands
 
 PROBE = Path(__file__).with_name("import_probe.py")
-CLEAN, STARTS_CUDA, UNKNOWN = 0, 1, 2
 
 # These would hide from the check what the module does on its users' machines.
 HIDING = ("JAX_PLATFORMS", "JAX_PLATFORM_NAME", "PYTORCH_NVML_BASED_CUDA_CHECK")
@@ -32,23 +31,42 @@ def seconds(text: str) -> float:
 def add_to(commands: Commands) -> None:
     parser = commands.add_parser(
         "check-import",
-        help="name the line of an import that starts CUDA",
+        help="name the lines of an import that start CUDA",
         description="Import each module in a fresh interpreter. No GPU is needed, or touched.",
         epilog="Exit status: 0 if none starts CUDA, 1 if one does, 2 if it cannot tell for one.",
     )
     add = parser.add_argument
-    add("modules", nargs="+", metavar="MODULE")
+    add("modules", nargs="+", metavar="MODULE", help="a module's name, or its file or folder")
+    add("--recursive", action="store_true", help="import a package's submodules too")
+    add("--format", choices=import_results.FORMATS, default="text", help="the default is text")
     add("--suppressions", dest="GUARD_SUPPRESSIONS", metavar="PATH", help="sites to let through")
-    add("--timeout", type=seconds, default=120, help="seconds for each import (default: 120)")
+    add("--timeout", type=seconds, default=120, help="seconds for each MODULE (default: 120)")
     add("--python", default=sys.executable, help="the interpreter (default: cudaguard's own)")
     parser.set_defaults(act=check_imports)
 
 
 @dataclass
-class Observation:
-    findings: list[dict[str, Any]]
-    problem: str
-    output: str
+class Target:
+    module: str
+    file: str | None
+    folders: list[str]  # for the front of sys.path
+    recursive: bool
+
+
+def target_of(given: str, recursive: bool) -> Target:
+    path = Path(os.path.abspath(given))
+    if "/" not in given and given != "." and not (given.endswith(".py") and path.exists()):
+        if all(given.split(".")) and not given.endswith(".py"):
+            return Target(given, None, [os.getcwd()], recursive)
+        raise CommandError(f"{given!r} is neither a file nor a module's name")
+    file = path / "__init__.py" if path.is_dir() else path
+    if not file.is_file() or file.suffix != ".py":
+        cause = "is not a Python file or a package's folder" if path.exists() else "does not exist"
+        raise CommandError(f"{given} {cause}")
+    names, folder = [] if file.stem == "__init__" else [file.stem], file.parent
+    while (folder / "__init__.py").is_file() and folder != folder.parent:
+        names, folder = [folder.name, *names], folder.parent
+    return Target(".".join(names), str(file), [str(folder), os.getcwd()], recursive)
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:
@@ -77,14 +95,16 @@ def run_probe(command: list[str], environment: dict[str, str], output: Path, tim
     return f"the interpreter exited during the import, with status {status}"
 
 
-def observe(module: str, options: argparse.Namespace, environment: dict[str, str]) -> Observation:
+def observe(
+    target: Target, options: argparse.Namespace, environment: dict[str, str]
+) -> Observation:
     with tempfile.TemporaryDirectory(prefix="cudaguard-") as folder:
         log, calls, outcome, output = (Path(folder, n) for n in ("log", "calls", "end", "out"))
         own = {"GUARD_LOG": str(log).replace("%", "%%"), "CUDASIM_RECORD": str(calls)}
-        command = [options.python, str(PROBE), module, str(outcome)]
-        problem = run_probe(command, environment | own, output, options.timeout)
+        command = [options.python, str(PROBE), json.dumps(asdict(target)), str(outcome)]
+        problems = [run_probe(command, environment | own, output, options.timeout)]
         if outcome.exists() and outcome.stat().st_size > 0:
-            problem = outcome.read_text(encoding="utf-8").strip()
+            problems = json.loads(outcome.read_bytes())
         with output.open("rb") as file:
             file.seek(max(0, output.stat().st_size - 65536))
             printed = file.read().decode(errors="replace")
@@ -92,48 +112,16 @@ def observe(module: str, options: argparse.Namespace, environment: dict[str, str
         events = read_lines(log)
         findings = {event["id"]: event for event in events if event["event"] == "finding"}
         reached_driver = any(call["api"] == "cuInit" for call in read_lines(calls))
-    if not problem and not any(event["event"] == "end" for event in events):
-        problem = "the guard's log could not be written"
-    if not problem and reached_driver and not findings and not options.GUARD_SUPPRESSIONS:
-        problem = "something called cuInit by a route that the guard does not see"
-    return Observation(list(findings.values()), problem, printed)
-
-
-def frame_of(fields: dict[str, Any]) -> Frame:
-    return shortened(Frame(**fields), os.getcwd())
-
-
-def describe(finding: dict[str, Any]) -> list[str]:
-    lines = [f"  at {frame_of(finding['site'])}"]
-    if finding["caller"]:
-        lines.append(f"  through {frame_of(finding['caller'])}")
-    chain = [frame_of(frame) for frame in finding["imports"] if frame["file"] != str(PROBE)]
-    if chain:
-        lines += ["  during these imports:", *(f"    {f.file}:{f.line}" for f in chain)]
-    return lines
-
-
-def report(module: str, seen: Observation) -> int:
-    if seen.findings:
-        status, lines = STARTS_CUDA, [f"import {module} starts CUDA"]
-        lines += [line for finding in seen.findings for line in describe(finding)]
-        lines.append("  fix: move it out of the import, into the code that needs it")
-        if seen.problem:
-            lines.append(f"  there may be more, as {seen.problem.splitlines()[0]}")
-    elif seen.problem:
-        status, lines = UNKNOWN, [f"import {module}: cannot tell, because {seen.problem}"]
-        lines += [f"  | {line}" for line in seen.output.splitlines()[-15:]]
-    else:
-        status, lines = CLEAN, [f"import {module} does not start CUDA"]
-    print("\n".join(map(printable, lines)), flush=True)
-    return status
+    if not problems and not any(event["event"] == "end" for event in events):
+        problems = ["the guard's log could not be written"]
+    if not problems and reached_driver and not findings and not options.GUARD_SUPPRESSIONS:
+        problems = ["something called cuInit by a route that the guard does not see"]
+    starts = [import_results.start_of(finding, str(PROBE)) for finding in findings.values()]
+    return Observation(target.module, target.file, starts, problems, printed)
 
 
 def check_imports(options: argparse.Namespace) -> int:
-    for module in options.modules:
-        if module.endswith(".py") or "/" in module or not all(module.split(".")):
-            name = module.removesuffix(".py").strip("./").replace("/", ".") or "package.module"
-            raise CommandError(f"{module!r} is not a module's name; write one such as {name}")
+    targets = [target_of(given, options.recursive) for given in options.modules]
     flags = settings.given_as_flags(options)
     settings.check({}, flags)
 
@@ -142,4 +130,5 @@ def check_imports(options: argparse.Namespace) -> int:
     environment = installation.with_preload(installation.with_simulator(environment))
     # With no device to be had, a module goes the way that it does on a machine without a GPU.
     environment |= flags | {"GUARD_INIT": "log", "CUDASIM_FAIL": "cuInit=100"}
-    return max([report(name, observe(name, options, environment)) for name in options.modules])
+    seen = (observe(target, options, environment) for target in targets)
+    return import_results.show(seen, options.format)

@@ -1,26 +1,28 @@
-"""Imports one module for `check-import`, in a guarded interpreter: import_probe.py MODULE OUTCOME.
+"""Imports one module for `check-import`, in a guarded interpreter: import_probe.py TARGET OUTCOME.
 
-It runs as a script, so that the interpreter need not have the package. A CPU-only build of a
-framework never calls the driver, so the probe calls cuInit wherever the CUDA build would. The
-library then names that site, and applies the suppressions, as for any other call.
+It runs as a script, so that the interpreter need not have the package. A framework calls cuInit
+only once, and its CPU-only build never does. So the probe calls cuInit at every line that would
+start CUDA if it came first. The library names that site, and applies the suppressions, as for any
+other call.
 """
 
 import ctypes
 import functools
 import importlib.machinery
+import importlib.util
+import json
 import os
+import pkgutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, NoReturn
 
 doubts: list[str] = []
 
 
-def start_cuda_in(
-    owner: ModuleType, name: str, would_start: Callable[[], bool] = lambda: True
-) -> None:
+def start_cuda_in(owner: Any, name: str, would_start: Callable[[], bool] = lambda: True) -> None:
     original = getattr(owner, name)
 
     @functools.wraps(original)
@@ -29,29 +31,44 @@ def start_cuda_in(
             ctypes.CDLL("libcuda.so.1").cuInit(0)
         return original(*args, **kwargs)
 
+    for method in ("cache_clear", "cache_info"):
+        if hasattr(original, method):
+            setattr(watched, method, getattr(original, method))
+    setattr(owner, name, watched)
+
     # The framework's other modules may have imported it by name.
     package = owner.__name__.partition(".")[0]
     for module_name, module in list(sys.modules.items()):
         is_its_module = module_name.partition(".")[0] == package and type(module) is ModuleType
-        if module is owner or (is_its_module and vars(module).get(name) is original):
+        if is_its_module and vars(module).get(name) is original:
             setattr(module, name, watched)
 
 
-def watch_jax(bridge: ModuleType) -> None:
-    def may_use_cuda() -> bool:
-        platforms = sys.modules["jax"].config.jax_platforms
-        return not platforms or bool({"cuda", "gpu"} & set(platforms.split(",")))
+def jax_may_use_cuda() -> bool:
+    platforms = sys.modules["jax"].config.jax_platforms
+    return not platforms or bool({"cuda", "gpu"} & set(platforms.split(",")))
 
-    # The CUDA build needs this too: with no GPU in the machine, it never tries the driver.
-    start_cuda_in(bridge, "_init_backend", may_use_cuda)
+
+def watch_jax_backends(bridge: Any) -> None:
+    # The CUDA plugin would find no device, and its CUPTI crashes over the simulator.
+    discover = bridge.discover_pjrt_plugins
+    bridge.discover_pjrt_plugins = lambda: None if jax_may_use_cuda() else discover()
+    # All but the first cache their answers, or ask one that does.
+    for name in ("backends", "get_backend", "local_devices", "process_count"):
+        start_cuda_in(bridge, name, jax_may_use_cuda)
+
+
+def watch_jax_operations(pjit: Any) -> None:
+    # Without this data, a repeated operation comes back to Python as the first did.
+    if hasattr(pjit, "_get_fastpath_data"):
+        pjit._get_fastpath_data = lambda *_args, **_kwargs: None
+    start_cuda_in(pjit, "_get_fastpath_data", jax_may_use_cuda)
 
 
 def watch_pytorch(torch: ModuleType) -> None:
     def asks_the_driver() -> bool:
         return os.environ.get("PYTORCH_NVML_BASED_CUDA_CHECK") != "1"
 
-    if torch.version.cuda is not None:
-        return
     start_cuda_in(torch.cuda, "is_available", asks_the_driver)
     start_cuda_in(torch.cuda, "_lazy_init")
     start_cuda_in(torch.autograd, "backward")
@@ -60,11 +77,31 @@ def watch_pytorch(torch: ModuleType) -> None:
         start_cuda_in(torch.accelerator, "is_available", asks_the_driver)
 
 
+def watch_cupy(cupy: ModuleType) -> None:
+    # With no device, every call that starts the runtime ends in this error.
+    start_cuda_in(cupy.cuda.runtime.CUDARuntimeError, "__init__")
+    start_cuda_in(cupy.cuda, "is_available")
+
+
+def watch_numba(cuda: ModuleType) -> None:
+    if not cuda.config.ENABLE_CUDASIM:
+        start_cuda_in(cuda.cudadrv.driver.Driver, "ensure_initialized")
+
+
+WATCHERS: dict[str, Callable[[ModuleType], None]] = {
+    "jax._src.xla_bridge": watch_jax_backends,
+    "jax._src.pjit": watch_jax_operations,
+    "torch": watch_pytorch,
+    "cupy": watch_cupy,
+    "numba.cuda": watch_numba,
+}
+
+
 class Watchers:
     """A finder that sets a framework's watcher as soon as its module has run."""
 
     def __init__(self) -> None:
-        self.waiting = {"jax._src.xla_bridge": watch_jax, "torch": watch_pytorch}
+        self.waiting = dict(WATCHERS)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in self.waiting:
@@ -90,44 +127,77 @@ class Watchers:
             doubts.append(f"this version of {name.partition('.')[0]} cannot be watched: {error}")
 
 
-def finish(path: str, problem: str) -> NoReturn:
-    with open(path, "w", encoding="utf-8", errors="backslashreplace") as outcome:
-        outcome.write(problem + "\n")
+def import_file(name: str, path: str) -> None:
+    """Finding it by name could give another module, such as the standard library's."""
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(name, module)
+    spec.loader.exec_module(module)
+
+
+def submodules(package: str) -> Iterator[str]:
+    """The names in a package, with the folders that have no `__init__.py` but hold modules."""
+    folders = list(getattr(sys.modules.get(package), "__path__", []))
+    names = {module.name for module in pkgutil.iter_modules(folders)}
+    for folder in filter(os.path.isdir, folders):
+        for entry in os.scandir(folder):
+            files = (file for _, _, inside in os.walk(entry.path) for file in inside)
+            if entry.name.isidentifier() and any(file.endswith(".py") for file in files):
+                names.add(entry.name)
+    return (f"{package}.{name}" for name in sorted(names - {"__main__"}))
+
+
+def import_module(name: str, file: str | None, recursive: bool, subject: str) -> None:
+    pid = os.getpid()
+    try:
+        if file and "." not in name and not file.endswith("__init__.py"):
+            import_file(name, file)
+        else:
+            __import__(name)
+            found = getattr(sys.modules.get(name), "__file__", None) or file
+            if file and found and not os.path.samefile(found, file):
+                doubts.append(f"Python finds {name} in {found}")
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
+        doubts.append(f"{subject} raised {type(error).__name__}: {error}")
+    if os.getpid() != pid:
+        os._exit(0)
+    for submodule in submodules(name) if recursive else ():
+        import_module(submodule, None, recursive, f"the import of {submodule}")
+
+
+def finish(path: str) -> NoReturn:
+    with open(path, "w", encoding="utf-8") as outcome:
+        json.dump(doubts, outcome)
     os._exit(0)  # what exit handlers do is no part of the import
 
 
-def main(module: str, outcome: str) -> None:
+def main(target: dict[str, Any], outcome: str) -> None:
     if not hasattr(ctypes.CDLL(None), "guard_active"):
-        finish(outcome, "libguard.so was not preloaded into the interpreter")
+        doubts.append("libguard.so was not preloaded into the interpreter")
+        finish(outcome)
     # From here on, whoever asks for the driver gets the simulator, and the log has begun.
     ctypes.CDLL("libcuda.so.1").cuDriverGetVersion(ctypes.byref(ctypes.c_int()))
 
     own_folder = os.path.dirname(os.path.realpath(__file__))
-    sys.path[:] = [os.getcwd(), *(entry for entry in sys.path if entry != own_folder)]
+    sys.path[:] = [*target["folders"], *(entry for entry in sys.path if entry != own_folder)]
     sys.argv[:] = ["-c"]
     watchers = Watchers()
     for name in watchers.waiting.keys() & sys.modules.keys():
         watchers.watch(name)
     sys.meta_path.insert(0, watchers)
 
-    pid = os.getpid()
-    try:
-        __import__(module)
-    except BaseException as error:
-        sys.excepthook(type(error), error, error.__traceback__ and error.__traceback__.tb_next)
-        doubts.insert(0, f"the import raised {type(error).__name__}: {error}")
-    else:
-        for thread in threading.enumerate():
-            is_pooled = thread.name.startswith("ThreadPoolExecutor")
-            if not (thread.daemon or is_pooled or thread is threading.current_thread()):
-                thread.join()
-    if os.getpid() != pid:
-        os._exit(0)
+    import_module(target["module"], target["file"], target["recursive"], "the import")
+    for thread in () if doubts else threading.enumerate():
+        is_pooled = thread.name.startswith("ThreadPoolExecutor")
+        if not (thread.daemon or is_pooled or thread is threading.current_thread()):
+            thread.join()
     doubts.extend(
         f"{name} could not be watched" for name in watchers.waiting if name in sys.modules
     )
-    finish(outcome, doubts[0] if doubts else "")
+    finish(outcome)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(json.loads(sys.argv[1]), sys.argv[2])
