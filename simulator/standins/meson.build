@@ -32,7 +32,7 @@ standin_sources = {
     'runtime/streams.cpp',
     'runtime/variables.cpp',
   ],
-  'cublas': ['cublas/blas.cpp', 'cublas/lt.cpp'],
+  'cublas': ['cublas/blas.cpp', 'cublas/copies.cpp', 'cublas/lt.cpp'],
   'cudnn': ['cudnn/backend.cpp', 'cudnn/handle.cpp', 'cudnn/layers.cpp', 'cudnn/recurrent.cpp'],
   'cupti': ['cupti.cpp'],
   'curand': ['curand.cpp'],
