@@ -209,6 +209,13 @@ Origin find_origin(const Stack& stack) {
   return origin;
 }
 
+const Framework* framework_cached_by(std::string_view module_path) {
+  for (const Framework* framework : frameworks::all) {
+    if (matches_any_glob(framework->cache_modules, base_name(module_path))) return framework;
+  }
+  return nullptr;
+}
+
 const Framework* find_worker_framework(const Stack& stack) {
   return framework_with(&Framework::worker, stack);
 }

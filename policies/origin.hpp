@@ -30,6 +30,9 @@ struct Origin {
 };
 Origin find_origin(const Stack& stack);
 
+// The framework whose cache of device memory this module fills, or null.
+const Framework* framework_cached_by(std::string_view module_path);
+
 // The framework for which this thread is a worker, or null.
 const Framework* find_worker_framework(const Stack& stack);
 

@@ -43,13 +43,13 @@ class GraphLeftovers {
     by_graph_[graph] += bytes;
   }
 
-  // False if it is not one of them.
-  bool remove(uint64_t address) {
+  // Returns its size, or 0 if it is not one of them.
+  uint64_t remove(uint64_t address) {
     const auto found = by_address_.extract(address);
-    if (!found) return false;
+    if (!found) return 0;
     const auto [graph, bytes] = found.mapped();
     if ((by_graph_[graph] -= bytes) == 0) by_graph_.erase(graph);
-    return true;
+    return bytes;
   }
 
   [[nodiscard]] uint64_t bytes_of(uint64_t graph) const {

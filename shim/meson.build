@@ -84,6 +84,7 @@ shim_sources = files(
   'memory/sizes.cpp',
   'memory/stream_ordered.cpp',
   'memory/virtual_memory.cpp',
+  'pjrt/memory.cpp',
   'pjrt/plugin.cpp',
   'pjrt/python_code.cpp',
   'pjrt/table.cpp',

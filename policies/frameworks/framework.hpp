@@ -91,6 +91,9 @@ struct Framework {
   // Or it preallocates in these functions.
   Words pool_builders = {};
   std::string_view prealloc_fix = {};
+
+  // The modules that fill its cache of device memory, where python/cudaguard/_caches.py reads that.
+  Words cache_modules = {};
 };
 
 }  // namespace guard

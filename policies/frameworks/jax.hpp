@@ -30,6 +30,7 @@ if jax and jax.config.jax_transfer_guard_device_to_host is None:
                         "XLA_PYTHON_CLIENT_PREALLOCATE=False", "XLA_PYTHON_CLIENT_PREALLOCATE=0",
                         "XLA_PYTHON_CLIENT_ALLOCATOR=platform"},
     .prealloc_fix = "let it grow on demand, with XLA_PYTHON_CLIENT_PREALLOCATE=false",
+    .cache_modules = {"xla_cuda_plugin*"},
 };
 
 }  // namespace guard::frameworks

@@ -67,6 +67,7 @@ inline constexpr Framework pytorch{
                                "pass map_location to torch.load, or it puts each tensor on the GPU "
                                "that it was saved from"}},
     .deferral_hints = {"PYTORCH_NVML_BASED_CUDA_CHECK=1"},
+    .cache_modules = {"libc10_cuda*"},
 };
 
 }  // namespace guard::frameworks

@@ -1,10 +1,12 @@
 """A block that may do only so much with the GPU."""
 
 import ctypes
+import gc
 import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from cudaguard._caches import CacheUsage, warn_of_unread_caches
 from cudaguard._library import active, ask, process, require
 from cudaguard._recording import Sites, Violation, listing, recording
 from cudaguard._scope import Scope
@@ -20,6 +22,7 @@ class Usage:
     def __init__(self, limits: dict[str, int] | None = None) -> None:
         process.guard_begin_python_budget.restype = ctypes.c_void_p
         process.guard_budget_used.restype = ctypes.c_ulong
+        self._caches = CacheUsage()
         self._handle = ctypes.c_void_p(process.guard_begin_python_budget())
         self._final: dict[str, int] = {}
         for measure, most in (limits or {}).items():
@@ -29,11 +32,15 @@ class Usage:
     def _used(self, measure: str) -> int:
         if self._final:
             return self._final[measure]
+        if measure == "memory":
+            cached, is_all = self._caches.read()
+            process.guard_add_cached_memory(self._handle, ctypes.c_uint64(cached), is_all)
         return int(process.guard_budget_used(self._handle, MEASURES.index(measure)))
 
     def _end(self) -> list[str]:
         """Returns the measures that the library judges to be exceeded."""
         self._final = {measure: self._used(measure) for measure in MEASURES}
+        self._caches.close()
         exceeded = process.guard_end_python_budget(self._handle)
         return [measure for bit, measure in enumerate(MEASURES) if exceeded >> bit & 1]
 
@@ -55,7 +62,7 @@ class Usage:
 
     @property
     def memory(self) -> int:
-        """The most bytes that were held above those at the start of the block."""
+        """The most bytes that were in use above those at the start of the block."""
         return self._used("memory")
 
     def __repr__(self) -> str:
@@ -86,6 +93,8 @@ def _limit(measure: str, given: int | str) -> int:
 def _excess(measure: str, used: int, most: int, sites: Sites) -> str:
     kind, unit = ("allocations", "bytes") if measure == "memory" else (measure, measure)
     lines = [f"{count}x at {site}" for (its, site), count in sites.most_common() if its == kind]
+    if measure == "memory" and not lines:
+        lines = ["a framework's cache served all of it, so no line reached the driver"]
     return listing(f"a block used {used} {unit}, past its budget of {measure}={most}:", lines)
 
 
@@ -93,12 +102,16 @@ def _excess(measure: str, used: int, most: int, sites: Sites) -> str:
 def _opening(*given: tuple[str, int]) -> Iterator[Usage]:
     require("budget()")
     limits = dict(given)
+    if "memory" in limits:
+        gc.collect()  # or freeing what earlier code dropped would make room for this block
     with recording("spending") as sites:
         usage = Usage(limits)
         try:
             yield usage
         finally:
             exceeded = usage._end()
+    if "memory" in limits:
+        warn_of_unread_caches()
     if exceeded:
         raise Violation("\n".join(_excess(n, usage._used(n), limits[n], sites) for n in exceeded))
 

@@ -10,6 +10,7 @@ namespace guard {
 // A budget counts every thread's calls from its opening.
 Budget* open_budget(Budget::Opener opener, const BudgetLimits& limits = {});
 void set_limit(Budget& budget, Measure measure, uint64_t limit);
+void add_cached_memory(Budget& budget, uint64_t bytes, bool is_from_all_caches);
 Budget snapshot_of(const Budget& budget);
 
 // Deletes it, and returns a bit for each Measure that it exceeded.
@@ -19,7 +20,16 @@ unsigned close_budget(Budget* budget);
 uint64_t spent(Measure measure);
 
 void spend_from_budgets(Measure measure, std::string_view api, uint64_t amount);
-void spend_memory(std::string_view api);
+void spend_held_memory(std::string_view api);
+void change_memory_in_use(std::string_view api, int64_t bytes);
+
+// The program has been given this much device memory, or has given it back.
+inline void note_in_use(std::string_view api, uint64_t bytes) {
+  if (watch::any(watch::budgets)) change_memory_in_use(api, static_cast<int64_t>(bytes));
+}
+inline void note_freed(uint64_t bytes) {
+  if (watch::any(watch::budgets)) change_memory_in_use({}, -static_cast<int64_t>(bytes));
+}
 
 inline void spend(Measure measure, std::string_view api, uint64_t amount = 1) {
   if (watch::any(watch::counting)) count(static_cast<Counter>(measure), amount);

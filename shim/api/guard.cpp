@@ -1,10 +1,12 @@
 // The functions of guard.h: scopes, counters and budgets.
+#include "policies/origin.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/waits.hpp"
 #include "shim/check/scopes.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
+#include "shim/memory/pools.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/report/text.hpp"
@@ -86,10 +88,25 @@ bool is_measure(int measure) {
   return false;
 }
 
+void warn_of_unread_cache() {
+  const Undisturbed undisturbed;
+  const auto has_cache = [](const Module& module) { return framework_cached_by(module.path()); };
+  if (const auto module = find_module(has_cache)) {
+    cannot_enforce("a memory budget of guard.h does not see what " +
+                   std::string(framework_cached_by(module->path())->name) +
+                   " serves from its cache; Python's budget() does");
+  }
+}
+
 }  // namespace
 
 GUARD_EXPORT unsigned long guard_count(int measure) {
-  return is_active() && is_measure(measure) ? spent(static_cast<Measure>(measure)) : 0;
+  if (!is_active() || !is_measure(measure)) return 0;
+  if (!watch::any(watch::memory)) {
+    spent(Measure::memory);
+    refresh_pools();  // whose sizes nobody has needed until now
+  }
+  return spent(static_cast<Measure>(measure));
 }
 
 GUARD_EXPORT Budget* guard_budget_begin() {
@@ -100,8 +117,9 @@ GUARD_EXPORT Budget* guard_budget_begin() {
 }
 
 GUARD_EXPORT void guard_budget_limit(Budget* budget, int measure, unsigned long most) {
-  if (budget != nullptr && is_measure(measure))
-    set_limit(*budget, static_cast<Measure>(measure), most);
+  if (budget == nullptr || !is_measure(measure)) return;
+  set_limit(*budget, static_cast<Measure>(measure), most);
+  if (measure == GUARD_MEMORY && budget->opener == Budget::Opener::program) warn_of_unread_cache();
 }
 
 GUARD_EXPORT unsigned long guard_budget_used(Budget* budget, int measure) {

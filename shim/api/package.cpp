@@ -9,6 +9,7 @@
 #include "shim/host/modules.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/pjrt/hooks.hpp"
+#include "shim/pjrt/memory.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/json.hpp"
 #include "shim/report/reporter.hpp"
@@ -55,6 +56,14 @@ GUARD_EXPORT char* guard_read_memory_budget(const char* text) {
 }
 
 GUARD_EXPORT Budget* guard_begin_python_budget() { return open_budget(Budget::Opener::python); }
+
+GUARD_EXPORT void guard_add_cached_memory(Budget* budget, uint64_t bytes, int is_from_all_caches) {
+  add_cached_memory(*budget, bytes, is_from_all_caches != 0);
+}
+
+GUARD_EXPORT void guard_take_pjrt_peaks(int on) { hooks::take_pjrt_peaks(on != 0); }
+
+GUARD_EXPORT void guard_cannot_enforce(const char* message) { cannot_enforce(message); }
 
 GUARD_EXPORT unsigned guard_end_python_budget(Budget* budget) { return close_budget(budget); }
 

@@ -1,5 +1,6 @@
 #include "shim/check/caller.hpp"
 
+#include <algorithm>
 #include <mutex>
 #include <unordered_map>
 
@@ -55,8 +56,13 @@ StackFacts facts_about(const Stack& stack) {
   Origin origin = find_origin(stack);
   if (origin.needs_probe_symbol && !has_probe_symbol(*origin.framework))
     origin.is_unclassified = true;
-  return {hash_sites(find_site(stack), find_user_site(stack)), origin, suppressions().match(stack),
-          find_worker_framework(stack), find_wait_place(stack, origin)};
+  const auto is_caches = [](const Frame& frame) { return framework_cached_by(frame.path); };
+  return {hash_sites(find_site(stack), find_user_site(stack)),
+          origin,
+          suppressions().match(stack),
+          find_worker_framework(stack),
+          find_wait_place(stack, origin),
+          std::ranges::any_of(stack.native, is_caches)};
 }
 
 StackFacts facts_about(Trace& trace) {

@@ -15,6 +15,7 @@ struct StackFacts {
   KindSet suppressed;
   const Framework* worker_framework = nullptr;
   WaitPlace wait_place;
+  bool is_for_cache = false;  // an allocation from here fills a framework's cache
 };
 
 StackFacts facts_about(Trace& trace);

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "policies/sizes.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/waits.hpp"
 #include "shim/graphs/plan.hpp"
@@ -60,25 +61,35 @@ void change_copy(CUgraphExec instance, CUgraphNode node, const CUDA_MEMCPY3D& sh
 enum class Runs : bool { no, yes };
 
 // Notes what the launch that has just been queued frees, and what it leaves allocated.
-void note_launch(const GraphMemory& memory, CUstream stream) {
+void note_launch(std::string_view api, const GraphMemory& memory, CUstream stream) {
   for (const CUdeviceptr address : memory.frees) release_graph_allocation(address, stream);
+  uint64_t reused = 0;
+  uint64_t left_over = 0;
   for (const auto& entry : memory.leftovers) {
+    const uint64_t bytes = graph_footprint(entry.second.second);
+    left_over += bytes;
     find_or_add_pool(nullptr, entry.second.first)->with_leftovers([&](GraphLeftovers& left) {
-      left.add(entry.first, graph_footprint(entry.second.second), memory.id);
+      reused += left.remove(entry.first);
+      left.add(entry.first, bytes, memory.id);
     });
   }
+  uint64_t most = 0;
   for (const auto& [device, peak] : memory.peaks) {
     mark_queued(device, stream, round_up(peak.taken, pool_step));
+    most += peak.taken;
   }
+  note_freed(reused);
+  note_in_use(api, most);
+  note_freed(saturating_sub(most, left_over));
 }
 
 // Makes a call that gives the graph its memory on each device from `first` on.
 CUresult with_memory(Call& call, const GraphMemory& memory, Runs runs, int first = 0) {
-  if (!watch::any(watch::memory)) return call();
   const auto peak = memory.peaks.lower_bound(first);
-  if (peak == memory.peaks.end()) {
+  if (peak == memory.peaks.end() || !watch::any(watch::memory)) {
     const CUresult result = call();
-    if (result == CUDA_SUCCESS && runs == Runs::yes) note_launch(memory, call.stream());
+    if (result == CUDA_SUCCESS && runs == Runs::yes)
+      note_launch(call.name(), memory, call.stream());
     return result;
   }
   const int device = peak->first;

@@ -35,9 +35,10 @@ struct When {
 using Rare = When<watch::always>;
 using Plain = When<0>;
 using Handles = When<watch::deferring>;
-using Memory = When<watch::memory>;
-using Free = When<watch::memory | watch::waits>;
-using Allocation = When<watch::memory, Work::allocation>;
+// A budget that opens later needs the sizes of what was allocated before it.
+using Memory = Rare;
+using Free = Rare;
+using Allocation = When<watch::always, Work::allocation>;
 struct AsyncAllocation : Allocation {
   static constexpr bool needs_context = true;
 };
@@ -85,7 +86,7 @@ using Record = When<watch::waits>;
 using Graphs = When<watch::graphs>;
 
 struct GraphLaunch
-    : When<watch::counting | watch::memory | watch::transfers | watch::waits, Work::launch> {
+    : When<watch::counting | watch::graphs | watch::transfers | watch::waits, Work::launch> {
   static bool allows_anyway(unsigned now, auto... arguments) {
     return (now & (watch::graphs | watch::budgets)) == 0 && !follows_wait(now, arguments...) &&
            ((now & watch::counting) == 0 || try_count(Counter::launches));

@@ -7,6 +7,7 @@
 #include "shim/memory/ledger.hpp"
 #include "shim/memory/pools.hpp"
 #include "shim/memory/reservation.hpp"
+#include "shim/memory/uncharged.hpp"
 #include "shim/memory/virtual_memory.hpp"
 #include "shim/real/arrays.hpp"
 #include "shim/real/driver.hpp"
@@ -27,13 +28,20 @@ inline CUresult release_allocation(Call& call, uint64_t address) {
   const auto charge = per_process<Ledger>().take(address);
   if (!charge) return release_pooled(call, address);
   const CUresult result = call();
-  if (result == CUDA_SUCCESS) refund(charge->device, charge->bytes);
-  if (result != CUDA_SUCCESS) add_charge(*charge);
+  if (result != CUDA_SUCCESS) {
+    add_charge(*charge);
+    return result;
+  }
+  refund(charge->device, charge->bytes);
+  note_freed(charge->bytes);
   return result;
 }
 
 template <typename Address>
 [[gnu::flatten]] CUresult allocate(Call& call, Address* address, size_t bytes) {
+  if (!watch::any(watch::memory) && address != nullptr) {
+    return allocate_uncharged(call, [&] { return Charge{*address, footprint(bytes)}; });
+  }
   const auto context = address != nullptr ? current_context_info() : std::nullopt;
   if (!context) return call();
   Reservation reservation(call.name(), context->device);
@@ -47,6 +55,11 @@ template <typename Address>
 template <typename Address, typename Size>
 CUresult allocate_pitched(Call& call, Address* address, Size* pitch, size_t width, size_t height) {
   constexpr uint64_t usual_alignment = 512;
+  if (!watch::any(watch::memory) && address != nullptr && pitch != nullptr) {
+    return allocate_uncharged(call, [&] {
+      return Charge{*address, footprint(saturating_multiply(*pitch, height))};
+    });
+  }
   const auto context =
       address != nullptr && pitch != nullptr ? current_context_info() : std::nullopt;
   if (!context) return call();
@@ -81,6 +94,11 @@ inline uint64_t ledger_key(const void* handle) {
 template <typename Handle>
 CUresult create_levels(Call& call, Handle* handle, const CUDA_ARRAY3D_DESCRIPTOR& shape,
                        unsigned levels) {
+  if (!watch::any(watch::memory) && handle != nullptr) {
+    return allocate_uncharged(call, [&] {
+      return Charge{ledger_key(*handle), footprint(size_of_array(shape, levels))};
+    });
+  }
   const auto context = handle != nullptr ? current_context_info() : std::nullopt;
   if (!context) return call();
   Reservation reservation(call.name(), context->device);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "shim/activity/budgets.hpp"
 #include "shim/memory/ledger.hpp"
 #include "shim/memory/limits.hpp"
 #include "shim/real/driver.hpp"
@@ -113,6 +114,7 @@ inline std::optional<ContextInfo> current_context_info() {
 inline void refund_all_of(ContextGeneration generation) {
   for (const Charge& charge : per_process<Ledger>().take_all_of(generation)) {
     refund(charge.device, charge.bytes);
+    note_freed(charge.bytes);
   }
 }
 

@@ -76,7 +76,8 @@ std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocation
   const bool is_limited = location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
                           type == CU_MEM_ALLOCATION_TYPE_PINNED && is_tracked(location.id);
   // The driver has its own error for no such device.
-  return is_limited && driver::has_device(location.id) ? std::optional(location.id) : std::nullopt;
+  const bool exists = is_limited && (!watch::any(watch::memory) || driver::has_device(location.id));
+  return exists ? std::optional(location.id) : std::nullopt;
 }
 
 std::optional<std::string> join_group() {

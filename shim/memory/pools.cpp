@@ -5,10 +5,12 @@
 #include <algorithm>
 
 #include "policies/sizes.hpp"
+#include "shim/activity/budgets.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/memory/ledger.hpp"
 #include "shim/memory/limits.hpp"
 #include "shim/memory/queued.hpp"
+#include "shim/memory/uncharged.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
@@ -46,7 +48,7 @@ void close_destroyed_pools() {
   std::vector<Entry> empty = pools.copy();
   std::erase_if(empty, [](const Entry& entry) {
     return entry.is_alive || !entry.pool->with_balance(std::mem_fn(&PoolBalance::is_empty)) ||
-           is_queued_elsewhere(entry.pool->device);
+           (watch::any(watch::memory) && is_queued_elsewhere(entry.pool->device));
   });
   if (empty.empty() || !finish_queued(0)) return;
   const std::lock_guard lock(pools.mutex);
@@ -147,7 +149,9 @@ uint64_t Pool::reconcile(std::optional<uint64_t> ended_bytes, bool granted) {
   const uint64_t limit = limits_on(device).memory;
   std::unique_lock lock(mutex_);
   std::optional<uint64_t> reserved;
-  for (unsigned seen = balance_.version() + 1; seen != balance_.version();) {
+  const bool is_read = watch::any(watch::memory);
+  if (is_read && !watch::any(watch::pools)) watch::set(watch::pools, true);
+  for (unsigned seen = balance_.version() + 1; is_read && seen != balance_.version();) {
     seen = balance_.version();
     lock.unlock();
     use_handle([&] { reserved = driver::reserved_by_pool(handle, device); });
@@ -201,7 +205,7 @@ std::shared_ptr<Pool> find_or_add_pool(CUmemoryPool handle, int device) {
     return entry.is_alive && entry.pool->handle == handle && entry.pool->device == device;
   };
   if (auto pool = pools.find(same)) return pool;
-  watch::set(watch::pools, true);
+  if (watch::any(watch::memory)) watch::set(watch::pools, true);
   pools.entries.push_back({true, std::make_shared<Pool>(handle, device, ++pools.last_id)});
   return pools.entries.back().pool;
 }
@@ -236,27 +240,36 @@ void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool) {
   if (stale) remove_live(*stale);
 }
 
-void release_graph_allocation(uint64_t address, std::optional<CUstream> stream) {
+bool release_graph_allocation(uint64_t address, std::optional<CUstream> stream) {
   for (const Entry& entry : per_process<Pools>().copy()) {
-    bool was_its = false;
-    entry.pool->with_leftovers([&](GraphLeftovers& left) { was_its = left.remove(address); });
-    if (was_its && stream) mark_queued(entry.pool->device, *stream);
+    uint64_t bytes = 0;
+    entry.pool->with_leftovers([&](GraphLeftovers& left) { bytes = left.remove(address); });
+    if (bytes == 0) continue;
+    if (stream) mark_queued(entry.pool->device, *stream);
+    note_freed(bytes);
+    return true;
   }
+  return false;
 }
 
 CUresult release_pooled(Call& call, uint64_t address) {
   Ledger& allocations = per_process<Pools>().allocations;
   const auto allocation = allocations.take(address);
+  const auto uncharged = allocation ? std::nullopt : per_process<Uncharged>().take(address);
   const auto stream =
       call.name().starts_with("cuMemFreeAsync") ? std::optional(call.stream()) : std::nullopt;
   const CUresult result = call();
   if (result != CUDA_SUCCESS) {
     if (allocation) allocations.add(*allocation);
+    if (uncharged) per_process<Uncharged>().add(*uncharged);
   } else if (allocation) {
     if (stream) mark_queued(allocation->device, *stream);
     remove_live(*allocation);
-  } else if (watch::any(watch::graphs) && !driver::is_capturing(call.stream())) {
-    release_graph_allocation(address, stream);
+    note_freed(allocation->bytes);
+  } else {
+    const bool may_be_graphs = watch::any(watch::graphs) && !driver::is_capturing(call.stream());
+    const bool was_graphs = may_be_graphs && release_graph_allocation(address, stream);
+    if (uncharged && !was_graphs) note_freed(uncharged->bytes);
   }
   return result;
 }

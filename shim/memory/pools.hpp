@@ -91,8 +91,8 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle);
 
 void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool);
 
-// `stream` is empty for a free that has finished.
-void release_graph_allocation(uint64_t address, std::optional<CUstream> stream);
+// `stream` is empty for a free that has finished. False if no graph left that allocation.
+bool release_graph_allocation(uint64_t address, std::optional<CUstream> stream);
 
 // Makes a call that frees what is at `address`, which may be a pool's or a graph's.
 CUresult release_pooled(Call& call, uint64_t address);

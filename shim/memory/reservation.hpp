@@ -51,12 +51,13 @@ class Reservation {
 
   void note_granted() const {
     accounts[device_].note_peak();
-    if (watch::any(watch::budgets)) spend_memory(api_);
+    if (watch::any(watch::budgets)) spend_held_memory(api_);
   }
 
   // The driver granted the bytes. The caller must refund them when they are freed.
   uint64_t keep() {
     note_granted();
+    note_in_use(api_, bytes_);
     return std::exchange(bytes_, 0);
   }
 

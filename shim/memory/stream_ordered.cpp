@@ -4,6 +4,7 @@
 #include "shim/activity/waits.hpp"
 #include "shim/memory/queued.hpp"
 #include "shim/memory/reservation.hpp"
+#include "shim/memory/uncharged.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/report/strict.hpp"
@@ -79,7 +80,9 @@ CUresult allocate_pooled(Call& call, Pool& pool, CUdeviceptr* address, size_t by
   };
   const CUresult result =
       request_from(pool, {call.name(), bytes, bytes, make, undo, [&] { return added; }});
-  if (result == CUDA_SUCCESS) record_pooled(*address, bytes, pool);
+  if (result != CUDA_SUCCESS) return result;
+  record_pooled(*address, bytes, pool);
+  note_in_use(call.name(), bytes);
   return result;
 }
 
@@ -104,6 +107,9 @@ CUresult request_from(Pool& pool, const PoolRequest& request) {
 }
 
 CUresult allocate_async(Call& call, CUdeviceptr* address, size_t bytes) {
+  if (!watch::any(watch::memory) && address != nullptr) {
+    return allocate_uncharged(call, [&] { return Charge{*address, bytes}; });
+  }
   const auto device =
       allocates_now(call, address) ? driver::device_of(call.stream()) : std::nullopt;
   CUmemoryPool pool = device && is_tracked(*device) ? driver::current_pool(*device) : nullptr;
@@ -112,6 +118,8 @@ CUresult allocate_async(Call& call, CUdeviceptr* address, size_t bytes) {
 }
 
 CUresult allocate_from_pool(Call& call, CUdeviceptr* address, size_t bytes, CUmemoryPool handle) {
+  if (!watch::any(watch::memory))
+    return find_pool(handle) ? allocate_async(call, address, bytes) : call();
   const auto pool = allocates_now(call, address) ? find_pool(handle) : nullptr;
   return pool ? allocate_pooled(call, *pool, address, bytes) : call();
 }
@@ -148,7 +156,8 @@ CUresult wait_and_refresh_pools(Call& call) {
 }
 
 CUresult shrink_graph_memory(Call& call, CUdevice device) {
-  if (!is_tracked(device) || !driver::has_device(device)) return call();
+  if (!watch::any(watch::memory) || !is_tracked(device) || !driver::has_device(device))
+    return call();
   CUresult result = CUDA_SUCCESS;
   find_or_add_pool(nullptr, device)->shrink([&] { result = call(); });
   return result;

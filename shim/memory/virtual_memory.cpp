@@ -17,7 +17,10 @@ namespace {
 class Block {
  public:
   Block(int device, uint64_t bytes) : device_(device), bytes_(bytes) {}
-  ~Block() { refund(device_, bytes_); }
+  ~Block() {
+    refund(device_, bytes_);
+    note_freed(bytes_);
+  }
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
@@ -127,7 +130,7 @@ CUresult map_into_arrays(Call& call, CUarrayMapInfo* changes, unsigned count) {
 }
 
 void unmap_from_array(const void* array) {
-  with_shares([&](Shares& shares) { shares.arrays.erase(array); });
+  with_shares([&](Shares& shares) { return shares.arrays.extract(array); });
 }
 
 }  // namespace guard::hooks

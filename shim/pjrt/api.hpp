@@ -37,6 +37,7 @@ enum class Slot : uint8_t {
   event_error = 12,
   from_host = 27,
   device_number = 36,
+  memory_statistics = 39,
   memory_kind = 41,
   memory_devices = 44,
   buffer_size = 69,
@@ -46,6 +47,7 @@ enum class Slot : uint8_t {
   copy_to_memory = 97,
   create_event = 131,
   set_event = 132,
+  clear_memory_statistics = 140,
 };
 
 // The arguments of the calls that ask one thing about one object.

@@ -5,6 +5,7 @@
 #include "shim/check/scopes.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/pjrt/hooks.hpp"
+#include "shim/pjrt/memory.hpp"
 #include "shim/pjrt/plugin.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/text.hpp"
@@ -36,6 +37,10 @@ const Table* with_hooks(const Table* real) {
   hook(Slot::to_host, buffer_to_host);
   hook(Slot::copy_to_device, copy_buffer_to_device);
   hook(Slot::copy_to_memory, copy_buffer_to_memory);
+  hook(Slot::memory_statistics, read_memory_statistics);
+  if (has(*real, Slot::clear_memory_statistics)) {
+    hook(Slot::clear_memory_statistics, clear_memory_statistics);
+  }
   hook(Slot::destroy_error, destroy_error);
   hook(Slot::error_message, get_error_message);
   hook(Slot::error_code, get_error_code);

@@ -1,0 +1,39 @@
+// The statistics of XLA's pool, from which a Python budget learns what its block took.
+#pragma once
+
+#include "shim/pjrt/api.hpp"
+
+namespace guard::pjrt {
+
+struct OptionalNumber {
+  int64_t value;
+  bool is_set;
+};
+
+// The struct goes on. These are the members that clearing the statistics changes.
+struct MemoryStatistics {
+  Head head;
+  Device device;
+  int64_t bytes_in_use;
+  OptionalNumber peak_bytes_in_use;
+  OptionalNumber allocations;
+  OptionalNumber largest_allocation;
+};
+
+struct OnDevice {
+  Head head;
+  Device device;
+};
+
+}  // namespace guard::pjrt
+
+namespace guard::hooks {
+
+// While this is on, a reading on this thread gives the peak since the last such reading. Every
+// other reading gives what it would have given without them.
+void take_pjrt_peaks(bool on);
+
+pjrt::Error read_memory_statistics(pjrt::MemoryStatistics* arguments);
+pjrt::Error clear_memory_statistics(pjrt::OnDevice* arguments);
+
+}  // namespace guard::hooks
