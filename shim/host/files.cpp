@@ -1,6 +1,9 @@
 #include "shim/host/files.hpp"
 
 #include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -33,6 +36,34 @@ std::optional<std::string> InputFile::read_all(size_t most) const {
   }
   errno = EFBIG;
   return std::nullopt;
+}
+
+void InputFile::for_each_line(const std::function<void(std::string_view)>& visit) const {
+  std::string text;
+  std::string block(4096, '\0');
+  for (;;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(*descriptor_, block.data(), block.size()));
+    if (got <= 0) return;
+    text.append(block, 0, got);
+    size_t start = 0;
+    for (size_t end = 0; (end = text.find('\n', start)) != std::string::npos; start = end + 1) {
+      visit(std::string_view(text).substr(start, end - start));
+    }
+    text.erase(0, start);
+  }
+}
+
+void run_with_own_descriptors(std::function<void()> work) {
+  const auto run = [](void* work) -> void* {
+    constexpr long close_range_call = 436;  // from Linux 5.9
+    constexpr unsigned unshare_first = 2;
+    if (syscall(close_range_call, 0U, ~0U, unshare_first) != 0) unshare(CLONE_FILES);
+    (*static_cast<std::function<void()>*>(work))();
+    return nullptr;
+  };
+  pthread_t thread{};
+  if (pthread_create(&thread, nullptr, run, &work) != 0) return work();
+  pthread_join(thread, nullptr);
 }
 
 bool file_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -32,9 +33,16 @@ class InputFile {
   // Sets errno on failure, to EFBIG past `most` bytes.
   [[nodiscard]] std::optional<std::string> read_all(size_t most) const;
 
+  void for_each_line(const std::function<void(std::string_view)>& visit) const;
+
  private:
   Descriptor descriptor_;
 };
+
+// Runs `work` on a new thread with descriptors of its own, and waits for it. What it opens cannot
+// take a number that the program has just closed and expects to get back. Where the kernel does not
+// allow that, `work` has the process's descriptors.
+void run_with_own_descriptors(std::function<void()> work);
 
 bool file_exists(const std::string& path);
 std::string working_folder();

@@ -13,11 +13,15 @@
 #include <vector>
 
 #include "shim/host/environment.hpp"
+#include "shim/host/files.hpp"
+#include "shim/host/thread_local.hpp"
 #include "shim/report/escaping.hpp"
 #include "shim/report/output.hpp"
 
 namespace guard {
 namespace {
+
+GUARD_THREAD_LOCAL bool is_background_thread = false;
 
 std::string user_name() {
   passwd entry{};
@@ -90,14 +94,23 @@ void LogFile::keep_if_pipe(int descriptor) {
   pipe_ = fcntl(descriptor, F_DUPFD_CLOEXEC, out_of_the_way);
 }
 
+void LogFile::set_background_thread(bool is_one) { is_background_thread = is_one; }
+
 bool LogFile::append(std::string_view line) {
-  const int kept = kept_pipe();
-  const int descriptor = kept >= 0 ? kept : open_for_line();
-  const bool written = descriptor >= 0 && write_once(descriptor, line);
-  const int error = errno;
-  if (descriptor != kept) {
-    keep_if_pipe(descriptor);
-    close(descriptor);
+  bool written = false;
+  int error = 0;
+  const auto write_to = [&](int descriptor) {
+    written = descriptor >= 0 && write_once(descriptor, line);
+    error = errno;
+  };
+  if (const int kept = kept_pipe(); kept >= 0) {
+    write_to(kept);
+  } else if (is_background_thread) {
+    run_with_own_descriptors([&] { write_to(*Descriptor(open_for_line())); });
+  } else {
+    const Descriptor file(open_for_line());
+    write_to(*file);
+    keep_if_pipe(*file);
   }
   if (!written && !warned_.exchange(true)) {
     std::array<char, 768> text{};

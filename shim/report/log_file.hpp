@@ -24,6 +24,10 @@ class LogFile {
   // A longer line written to a pipe may be interleaved with another process's.
   [[nodiscard]] size_t longest_line() const;
 
+  // A background thread runs at moments that the program does not choose, so its lines must never
+  // take one of the program's descriptors.
+  static void set_background_thread(bool is_one);
+
  private:
   int open_for_line() const;
   int kept_pipe();

@@ -70,7 +70,9 @@ void Reporter::keep_log_current() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const auto run = [](void* self) -> void* {
     pthread_setname_np(pthread_self(), "cudaguard-log");
+    LogFile::set_background_thread(true);
     static_cast<Reporter*>(self)->write_rounds();
+    LogFile::set_background_thread(false);  // as the last thread, it runs the exit handlers
     return nullptr;
   };
   pthread_t thread{};
