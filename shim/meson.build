@@ -77,6 +77,7 @@ shim_sources = files(
   'lifecycle/first_call.cpp',
   'lifecycle/load.cpp',
   'memory/group.cpp',
+  'memory/group_file.cpp',
   'memory/limits.cpp',
   'memory/pools.cpp',
   'memory/queued.cpp',

@@ -50,7 +50,7 @@ Limits limits_for(int device) {
     const auto column = group->column_for(driver::uuid_of(device).value_or(std::to_string(device)));
     if (!column) {
       cannot_enforce(
-          "GUARD_MEMORY_GROUP has met too many devices; each member gets the whole limit");
+          "GUARD_MEMORY_GROUP covers 16 devices of a process, which gets the whole limit on more");
     }
     limits.group = column ? group : nullptr;
     limits.column = column.value_or(0);
@@ -103,9 +103,7 @@ uint64_t held_on(int device) {
 }
 
 uint64_t held_on_uuid(const std::string& uuid) {
-  if (Group* group = joined_group()) {
-    if (const auto column = group->column_for(uuid)) return group->held(*column);
-  }
+  if (Group* group = joined_group()) return group->held(uuid);
   for (int number = 0; number < max_devices; ++number) {
     const uint64_t held = accounts[number].held();
     if (held > 0 && driver::uuid_of(number) == uuid) return held;

@@ -207,3 +207,25 @@ def test_a_file_that_is_not_the_users_alone_is_refused(group, tmp_path):
     if os.geteuid() == 0:  # nobody else can give a file away
         os.chown(group.file, 65534, 65534)
         assert "is another user's" in group.refusal()
+
+
+@pytest.mark.parametrize("mishap", ["removed", "truncated"])
+def test_a_group_outlives_its_file(group, mishap):
+    first = group.join()
+    assert ask(first, 700) == (0, 324)
+    group.file.unlink() if mishap == "removed" else group.file.write_bytes(b"")
+
+    # Until the first member writes its row again, each newcomer is warned.
+    for _ in range(2):
+        run = group.program.guarded(**group.settings, GUARD_STRICT=1, status=1)
+        assert f"{group.file} was removed or emptied" in run.err
+    assert ask(first, 2) == (0, 322)
+    assert ask(group.join(), 700) == (2, 322)
+    assert group.program.guarded(**group.settings, GUARD_STRICT=1).err == ""
+
+
+def test_a_member_keeps_its_own_limit_when_the_file_is_overwritten(group):
+    member = group.join()
+    assert ask(member, 700) == (0, 324)
+    group.file.write_bytes(b"x" * 4096)
+    assert [ask(member, size) for size in (700, 300, 0)] == [(2, 324), (0, 24), (0, 1024)]
