@@ -42,7 +42,8 @@ PointerInfo pointer_info(CUdeviceptr pointer) {
   const CUresult result =
       GUARD_REAL(cuPointerGetAttributes, 2U, attributes.data(), answers.data(), pointer);
   if (result != CUDA_SUCCESS) return {};
-  return {type == CU_MEMORYTYPE_DEVICE ? std::optional(device) : std::nullopt, type == 0};
+  return {type == CU_MEMORYTYPE_DEVICE ? std::optional(device) : std::nullopt, type == 0,
+          type == CU_MEMORYTYPE_HOST};
 }
 
 std::optional<bool> primary_context_active(CUdevice device) {

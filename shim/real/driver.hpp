@@ -12,6 +12,7 @@ namespace guard::driver {
 struct PointerInfo {
   std::optional<int> device;  // empty for host memory
   bool is_pageable = false;
+  bool is_pinned = false;
 };
 
 // None starts the driver or creates a context. Each is empty if the driver refuses.

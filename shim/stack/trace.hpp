@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "policies/frames.hpp"
+#include "shim/process/watch.hpp"
 #include "shim/stack/julia.hpp"
 #include "shim/stack/python.hpp"
 #include "shim/stack/symbols.hpp"
@@ -48,9 +49,10 @@ class Trace {
 
  private:
   // With no Python frames, the user's line and the thread's purpose lie in the outer native ones.
+  // The purpose also decides whether another thread's scope applies.
   void unwind_to_the_end() {
     constexpr size_t most = 1 << 16;
-    if (hash_python_frames(nullptr) != 0) return;
+    if (hash_python_frames(nullptr) != 0 && !watch::any(watch::inherited_scopes)) return;
     for (size_t size = room_.size(); return_addresses_.size() == size && size < most;) {
       more_room_.resize(size *= 8);
       return_addresses_ = unwind(more_room_);

@@ -151,7 +151,9 @@ CUresult create_green_context(Call& call, CUgreenCtx* /*context*/, CUdevResource
   const bool creates =
       settings().context != Level::allow && driver::primary_context_active(device) == false;
   if (creates && check(creation) == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
-  return call_retaining(call, device);
+  const CUresult result = call_retaining(call, device);
+  if (result == CUDA_SUCCESS) note_work(Work::context);
+  return result;
 }
 
 CUresult destroy_green_context(Call& call, CUgreenCtx context) {

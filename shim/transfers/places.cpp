@@ -32,8 +32,9 @@ std::optional<Place> here() {
 
 std::optional<Place> device_at(CUdeviceptr pointer, CUcontext context) {
   if (pointer == 0) return std::nullopt;
-  const auto device = driver::pointer_info(pointer).device;
-  return device ? device : place_of(context);
+  const auto info = driver::pointer_info(pointer);
+  if (info.is_pinned) return host;  // it has a device's address too
+  return info.device ? info.device : place_of(context);
 }
 
 std::optional<Place> place_at(CUdeviceptr pointer) {
