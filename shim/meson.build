@@ -5,7 +5,21 @@ driver_functions = custom_target(
   command: [python, '@INPUT0@', cuda_include, '@OUTPUT@', '@INPUT1@', '@INPUT2@'],
 )
 
+# What musl lacks, or only glibc's loader has. See interpose/arch/glibc_only.S.
+glibc_only = [
+  '__isoc23_strtoul',
+  '__register_atfork',
+  '__sprintf_chk',
+  '__tls_get_addr',
+  '_dl_find_object',
+  'arc4random',
+  'backtrace',
+  'dlvsym',
+  'on_exit',
+]
+
 shim_options = {
+  'c_args': ['-DGUARD_GLIBC_ONLY=' + ','.join(glibc_only)],
   'cpp_args': embedded_args + ['-DGUARD_VERSION="@0@"'.format(meson.project_version())],
   'dependencies': [cuda_headers, threads, dl],
   'gnu_symbol_visibility': 'inlineshidden',
@@ -20,7 +34,9 @@ shim_parts = static_library(
     'host/environment.cpp',
     'host/files.cpp',
     'host/fork_gate.cpp',
+    'host/module_list.cpp',
     'host/modules.cpp',
+    'host/reserve.cpp',
     'memory/ledger.cpp',
     'process/configuration.cpp',
     'process/counters.cpp',
@@ -64,12 +80,15 @@ shim_sources = files(
   'check/scopes.cpp',
   'graphs/graphs.cpp',
   'graphs/plan.cpp',
+  'interpose/allocation.cpp',
+  'interpose/arch/glibc_only.S',
   'interpose/arch/x86_64.S',
   'interpose/deep_binding.cpp',
   'interpose/linked.cpp',
   'interpose/loader.cpp',
   'interpose/lookup.cpp',
   'interpose/no_exceptions.cpp',
+  'interpose/own_names.cpp',
   'interpose/runtime.cpp',
   'interpose/trampolines.cpp',
   'interpose/wrappers.cpp',
@@ -111,6 +130,11 @@ shim_link_args = [
   '-static-libgcc',
   '-Wl,--exclude-libs,ALL',
   '-Wl,--gc-sections',
+  '-Wl,--wrap=dl_iterate_phdr',
   '-Wl,-z,nodelete',
   '-Wl,--version-script=' + meson.current_source_dir() / 'interpose/exports.map',
 ]
+
+foreach name : glibc_only + ['fcntl64']
+  shim_link_args += '-Wl,--wrap=' + name
+endforeach

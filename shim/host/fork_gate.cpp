@@ -13,6 +13,7 @@ namespace {
 std::atomic<int> inside{0};
 std::atomic<int> forking{0};
 GUARD_THREAD_LOCAL int depth = 0;
+GUARD_THREAD_LOCAL int closings = 0;  // this thread's share of `forking`
 
 // Either side may hold a lock that the other needs, so neither waits for long.
 template <typename Condition>
@@ -26,7 +27,7 @@ bool wait_until(Condition holds) {
 
 NoFork::NoFork() {
   if (depth++ > 0) return;
-  for (++inside; forking > 0; ++inside) {
+  for (++inside; forking > 0 && closings == 0; ++inside) {
     --inside;
     if (wait_until([] { return forking == 0; })) continue;
     ++inside;
@@ -40,18 +41,19 @@ NoFork::~NoFork() {
 
 void close_fork_gate() {
   ++forking;
-  const int own = depth++ > 0 ? 1 : 0;
+  ++closings;
+  const int own = depth > 0 ? 1 : 0;
   wait_until([own] { return inside <= own; });
 }
 
 void open_fork_gate() {
-  --depth;
+  --closings;
   --forking;
 }
 
 void open_fork_gate_in_child() {
-  inside = --depth > 0 ? 1 : 0;
-  forking = 0;
+  inside = depth > 0 ? 1 : 0;
+  forking = --closings;
 }
 
 }  // namespace guard

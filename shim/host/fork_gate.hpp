@@ -13,7 +13,7 @@ class NoFork {
   NoFork& operator=(const NoFork&) = delete;
 };
 
-// For pthread_atfork.
+// For pthread_atfork. While the gate is closed, no other thread is inside a NoFork.
 void close_fork_gate();
 void open_fork_gate();
 void open_fork_gate_in_child();

@@ -4,8 +4,20 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "shim/host/files.hpp"
+#include "shim/interpose/arch/facts.hpp"
 
 namespace guard {
+namespace {
+
+bool is_an_address(uint64_t relocation) {
+  return relocation == arch::import_relocation || relocation == arch::pointer_relocation;
+}
+
+}  // namespace
 
 Module::Module(const dl_phdr_info& info)
     : path_(info.dlpi_name != nullptr ? info.dlpi_name : ""),
@@ -37,6 +49,23 @@ std::string_view Module::soname() const {
   return entry != nullptr ? table<char>(DT_STRTAB) + entry->d_un.d_val : "";
 }
 
+std::string Module::file() const {
+  std::string found(path());
+  if (found.starts_with('/')) return found;
+  if (found.empty()) return program_path();
+  const auto address = reinterpret_cast<uintptr_t>(code().data());
+  InputFile("/proc/self/maps").for_each_line([&](std::string_view line) {
+    uintptr_t start = 0;
+    uintptr_t end = 0;
+    const size_t slash = line.find('/');
+    if (slash == std::string_view::npos) return;
+    const char* dash = std::from_chars(line.begin(), line.end(), start, 16).ptr;
+    std::from_chars(dash + 1, line.end(), end, 16);
+    if (start <= address && address < end) found = line.substr(slash);
+  });
+  return found;
+}
+
 bool Module::is_loaded() const {
   const auto same = [this](const Module& other) {
     return other.segments_.data() == segments_.data() && other.segments_.size() == segments_.size();
@@ -51,6 +80,14 @@ bool Module::contains(const void* address) const {
   });
 }
 
+bool Module::has_code_at(const void* address) const {
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - base_;
+  return std::any_of(segments_.begin(), segments_.end(), [offset](const auto& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+           offset - segment.p_vaddr < segment.p_memsz;
+  });
+}
+
 std::span<const char> Module::code() const {
   for (const auto& segment : segments_) {
     if (segment.p_type == PT_LOAD && (segment.p_flags & (PF_R | PF_X)) == (PF_R | PF_X)) {
@@ -59,6 +96,8 @@ std::span<const char> Module::code() const {
   }
   return {};
 }
+
+const char* Module::fini() const { return table<char>(DT_FINI); }
 
 void* Module::definition(size_t index, std::string_view name) const {
   constexpr ElfW(Half) hidden_version = 0x8000;
@@ -113,16 +152,25 @@ std::vector<std::string_view> Module::needed() const {
   return names;
 }
 
+// Without those at the start that need no symbol, which are most.
+std::array<std::span<const ElfW(Rela)>, 2> Module::relocations() const {
+  const auto number = [this](ElfW(Sxword) tag) -> size_t {
+    const ElfW(Dyn)* entry = dynamic_entry(tag);
+    return entry != nullptr ? entry->d_un.d_val : 0;
+  };
+  const std::span calls(table<ElfW(Rela)>(DT_JMPREL), number(DT_PLTRELSZ) / sizeof(ElfW(Rela)));
+  const std::span others(table<ElfW(Rela)>(DT_RELA), number(DT_RELASZ) / sizeof(ElfW(Rela)));
+  return {calls, others.subspan(std::min(others.size(), number(DT_RELACOUNT)))};
+}
+
 std::vector<Module::Slot> Module::slots() const {
   std::vector<Slot> found;
   const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
   const auto* strings = table<char>(DT_STRTAB);
-  for (const auto& [tag, size_tag] : {std::pair(DT_JMPREL, DT_PLTRELSZ), {DT_RELA, DT_RELASZ}}) {
-    const ElfW(Dyn)* size = dynamic_entry(size_tag);
-    const size_t count = size != nullptr ? size->d_un.d_val / sizeof(ElfW(Rela)) : 0;
-    for (const auto& relocation : std::span(table<ElfW(Rela)>(tag), count)) {
+  for (const auto part : relocations()) {
+    for (const auto& relocation : part) {
       const auto type = ELF64_R_TYPE(relocation.r_info);
-      if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT && type != R_X86_64_64) continue;
+      if (type != arch::call_relocation && !is_an_address(type)) continue;
       const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
       if (symbol.st_shndx != SHN_UNDEF || relocation.r_addend != 0) continue;
       found.push_back(
@@ -132,9 +180,37 @@ std::vector<Module::Slot> Module::slots() const {
   return found;
 }
 
-bool Module::fill(const Slot& slot, void* address) const {
+void Module::for_each_reference(Words prefixes,
+                                void (*visit)(const Module&, const Reference&)) const {
+  using Kind = Reference::Kind;
+  const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
+  const auto* strings = table<char>(DT_STRTAB);
+  const auto* versions = table<ElfW(Half)>(DT_VERSYM);
+  for (const auto part : relocations()) {
+    for (const auto& relocation : part) {
+      const auto type = ELF64_R_TYPE(relocation.r_info);
+      const Kind kind = type == arch::call_relocation   ? Kind::call
+                        : type == arch::copy_relocation ? Kind::copy
+                                                        : Kind::address;
+      if (kind == Kind::address && !is_an_address(type)) continue;
+      const size_t index = ELF64_R_SYM(relocation.r_info);
+      const char* name = strings + symbols[index].st_name;
+      const auto begins_it = [name](std::string_view prefix) {
+        return name[0] == prefix[0] && std::strncmp(name, prefix.data(), prefix.size()) == 0;
+      };
+      if (relocation.r_addend != 0 || std::ranges::none_of(prefixes, begins_it)) continue;
+      visit(*this, {{name, reinterpret_cast<void**>(base_ + relocation.r_offset)},
+                    kind,
+                    symbols[index].st_size,
+                    ELF64_ST_BIND(symbols[index].st_info) == STB_WEAK,
+                    versions != nullptr && versions[index] > VER_NDX_GLOBAL});
+    }
+  }
+}
+
+bool Module::overwrite(void* place, const void* bytes, size_t size) const {
   const uintptr_t page_mask = ~static_cast<uintptr_t>(getpagesize() - 1);
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(slot.place) - base_;
+  const uintptr_t offset = reinterpret_cast<uintptr_t>(place) - base_;
   bool is_writable = false;
   bool is_sealed = false;
   for (const auto& segment : segments_) {
@@ -145,9 +221,17 @@ bool Module::fill(const Slot& slot, void* address) const {
                  offset < ((segment.p_vaddr + segment.p_memsz) & page_mask);
   }
   void* page = reinterpret_cast<void*>((base_ + offset) & page_mask);
-  if (!is_writable || (is_sealed && mprotect(page, 1, PROT_READ | PROT_WRITE) != 0)) return false;
-  __atomic_store_n(slot.place, address, __ATOMIC_RELAXED);
-  if (is_sealed) mprotect(page, 1, PROT_READ);
+  const size_t length = ((base_ + offset) & ~page_mask) + size;
+  if (!is_writable || (is_sealed && mprotect(page, length, PROT_READ | PROT_WRITE) != 0)) {
+    return false;
+  }
+  if (size == sizeof(void*)) {  // another thread may be calling through it
+    __atomic_store_n(static_cast<void**>(place), *static_cast<void* const*>(bytes),
+                     __ATOMIC_RELAXED);
+  } else {
+    std::memcpy(place, bytes, size);
+  }
+  if (is_sealed) mprotect(page, length, PROT_READ);
   return true;
 }
 
@@ -177,16 +261,20 @@ void* next_definition(std::string_view name) {
   return address;
 }
 
-LoadCounts load_counts() {
-  LoadCounts counts;
-  const NoFork no_fork;
-  dl_iterate_phdr(
-      [](dl_phdr_info* info, size_t, void* data) {
-        *static_cast<LoadCounts*>(data) = {info->dlpi_adds, info->dlpi_subs};
-        return 1;
-      },
-      &counts);
-  return counts;
+void* early_definition(std::string_view name) {
+  bool past_us = false;
+  void* address = nullptr;
+  find_module([&](const Module& module) {
+    if (past_us) address = module.find(name);
+    past_us = past_us || module.contains(&unload_epoch);
+    return address != nullptr || module.soname().starts_with("libc.so.");
+  });
+  return address;
+}
+
+bool is_code(const void* address) {
+  const auto module = module_at(address);
+  return !module || module->has_code_at(address);
 }
 
 }  // namespace guard

@@ -35,13 +35,21 @@ int result_without(Function function, bool library_is_loaded) {
   return function == Function::of_cuInit ? CUDA_ERROR_NO_DEVICE : CUDA_ERROR_NOT_INITIALIZED;
 }
 
+// Another interposer's, or else the real one. A module that would have got some other library's
+// function of this name was bound to that as it loaded (own_names.cpp).
+void* definition_of(Function function) {
+  if (void* early = early_definition(name_of(function))) return early;
+  if (void* real = real::address_of(function)) return real;
+  return next_definition(name_of(function));
+}
+
 CallTarget link(Function function) {
   const Undisturbed undisturbed;
   start();
   const bool is_loaded = real::bind(library_of(function));
   if (library_of(function) == Library::driver) run_first_call_once();
 
-  void* next = next_definition(name_of(function));
+  void* next = definition_of(function);
   if (next == nullptr) return {nullptr, result_without(function, is_loaded)};
   if (settings().mode != Mode::off) look_for_unknown_imports();
   // TensorFlow's stubs load the driver, and get our wrappers from dlsym.

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "policies/words.hpp"
+#include "shim/host/libc.hpp"
 #include "shim/host/thread_local.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/interpose/arch/machine.hpp"
@@ -23,14 +24,18 @@ namespace {
 Dlsym known_next_dlsym = nullptr;
 GUARD_THREAD_LOCAL unsigned lookups_seen = 0;
 
+GUARD_BARE Dlsym glibcs_dlsym() {
+  return reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", arch::oldest_glibc_version));
+}
+
 GUARD_BARE Dlsym next_dlsym() {
   Dlsym next = __atomic_load_n(&known_next_dlsym, __ATOMIC_RELAXED);
   if (next != nullptr) [[likely]] {
     return next;
   }
   // dlvsym skips another interposer's dlsym, so glibc's dlsym is then asked for the next one.
-  next = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
-  next = reinterpret_cast<Dlsym>(next(RTLD_NEXT, "dlsym"));
+  next = reinterpret_cast<Dlsym>(is_glibc() ? glibcs_dlsym()(RTLD_NEXT, "dlsym")
+                                            : next_definition("dlsym"));
   __atomic_store_n(&known_next_dlsym, next, __ATOMIC_RELAXED);
   return next;
 }
@@ -46,19 +51,23 @@ template <typename First, typename Second>
 void* call_as(const void* caller, void* (*function)(First, Second), First first, Second second) {
   auto module = module_at(caller);
   if (!module) module = find_module([](const Module&) { return true; });
-  const auto code = module ? module->code() : std::span<const char>();
-  // The end of _fini has no unwinding data, so a stack walk stops there instead of going astray.
-  const auto is_return = [](char byte) { return byte == return_instruction; };
-  const auto found = std::find_if(code.rbegin(), code.rend(), is_return);
-  if (found == code.rend()) return function(first, second);
+  const auto landing =
+      module ? arch::find_landing(module->code(), module->fini()) : arch::Landing{};
+  if (landing.address == nullptr) return function(first, second);
   return guard_call_from((uintptr_t)first, (uintptr_t)second, reinterpret_cast<void*>(function),
-                         &*found);
+                         landing);
 }
 
 Dlopen next_dlopen() {
   static std::atomic<void*> next{nullptr};
   if (next == nullptr) next = next_definition("dlopen");
   return reinterpret_cast<Dlopen>(next.load());
+}
+
+auto next_dlclose() {
+  static std::atomic<void*> next{nullptr};
+  if (next == nullptr) next = next_definition("dlclose");
+  return reinterpret_cast<decltype(&dlclose)>(next.load());
 }
 
 // An earlier preload's dlsym may go straight to glibc's. This wipes dlerror(), as dlopen will.
@@ -131,6 +140,12 @@ void* look_up_for(const void* caller, void* handle, const char* name) {
                            : next_dlsym()(handle, name);
 }
 
+void* look_up_past_exports(const Module& module, void* handle, const char* name) {
+  void* address = call_as(module.code().data(), glibcs_dlsym(), handle, name);
+  dlerror();
+  return address;
+}
+
 }  // namespace guard
 
 GUARD_BARE guard::Dlsym guard_choose_dlsym(void* /*handle*/, const char* name) {
@@ -145,6 +160,9 @@ guard::Dlopen guard_choose_dlopen(const char* path, int flags) {
   using namespace guard;
   const bool is_driver = path != nullptr && base_name(path).starts_with("libcuda.so");
   if (is_driver && is_active() && has_a_policy()) warn_if_dlsym_bypasses_us();
+  if (is_driver && !is_glibc() && (start(), has_a_policy())) {
+    cannot_enforce("this program is not linked to glibc, so no policy applies to its CUDA calls");
+  }
   if (is_driver && has_later_interposer()) return open_driver;
   const bool binds_deeply = path != nullptr && (flags & RTLD_DEEPBIND) != 0;
   return binds_deeply && is_active() ? open_deeply : next_dlopen();
@@ -159,12 +177,22 @@ void* guard_choose_dlmopen(long space, const char* path) {
   return next_definition("dlmopen");
 }
 
+// The C++ runtime's unwinder calls this, where glibc is too old to have _dl_find_object.
+// NOLINTBEGIN(bugprone-reserved-identifier)
+extern "C" int __real_dl_iterate_phdr(guard::ModuleVisitor visit, void* data);
+extern "C" int __wrap_dl_iterate_phdr(guard::ModuleVisitor visit, void* data) {
+  return guard::loader_may_be_locked() ? guard::list_modules(visit, data)
+                                       : __real_dl_iterate_phdr(visit, data);
+}
+// NOLINTEND(bugprone-reserved-identifier)
+
 GUARD_EXPORT int dlclose(void* handle) noexcept {
   using namespace guard;
-  const auto next = reinterpret_cast<decltype(&dlclose)>(next_definition("dlclose"));
-  const uint64_t unloaded = load_counts().unloaded;
-  const int result = next(handle);
-  if (load_counts().unloaded != unloaded) {
+  // A program that has nothing to do with CUDA gets no lock taken on its behalf.
+  const bool was_watched = is_watching_unloads;
+  const uint64_t unloaded = was_watched ? load_counts().unloaded : 0;
+  const int result = close_library(next_dlclose(), handle);
+  if (was_watched ? load_counts().unloaded != unloaded : is_watching_unloads.load()) {
     ++unload_epoch;
     forget_linked();
     real::drop_unloaded();

@@ -56,13 +56,14 @@ std::optional<Function> identify(const char* name, void* address, int version, c
 }  // namespace
 
 void* replacement_for(std::string_view symbol, void* address) {
+  is_watching_unloads = true;
   if (settings().mode == Mode::off) return address;
   if (symbol == "GetPjrtApi") return hooks::wrap_plugin(address);
   const auto function = function_named(symbol);
   const Library library = function ? library_of(*function) : Library::driver;
   real::bind(library);
   const bool is_real = function && address == real::address_of(*function);
-  if (!is_real && is_ours(address)) return address;
+  if (!is_real && (is_ours(address) || !is_code(address))) return address;
 
   if (void* wrapper =
           function ? wrapper_for(*function, is_real ? Route::direct : Route::foreign) : nullptr) {

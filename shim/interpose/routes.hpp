@@ -5,6 +5,7 @@
 #include <span>
 
 #include "shim/check/call.hpp"
+#include "shim/host/modules.hpp"
 #include "shim/interpose/arch/machine.hpp"
 
 namespace guard {
@@ -46,6 +47,9 @@ void forget_linked();
 
 // loader.cpp: dlsym as `caller` would see it, which matters for RTLD_DEFAULT and RTLD_NEXT.
 void* look_up_for(const void* caller, void* handle, const char* name);
+
+// What the module's own reference would be bound to without this library. It wipes dlerror().
+void* look_up_past_exports(const Module& module, void* handle, const char* name);
 
 // deep_binding.cpp: a library opened with RTLD_DEEPBIND prefers its own dependencies to a preload,
 // so its imports of the driver's and the loader's functions are pointed at ours once it has loaded.

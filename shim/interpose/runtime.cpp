@@ -26,6 +26,7 @@ bool is_of_version(const Module& module, int major) {
 // What the caller would have been linked to. A process may hold several runtimes.
 void* search(const char* name, int major, const void* caller) {
   start();
+  is_watching_unloads = true;
   std::vector<void*> found;
   find_module([&](const Module& module) {
     void* address = module.find(name);

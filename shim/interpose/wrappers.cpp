@@ -16,6 +16,7 @@
 #include "shim/memory/stream_ordered.hpp"
 #include "shim/memory/virtual_memory.hpp"
 #include "shim/real/libraries.hpp"
+#include "shim/report/shortage.hpp"
 #include "shim/startup/hooks.hpp"
 #include "shim/startup/init.hpp"
 #include "shim/transfers/copies.hpp"
@@ -105,7 +106,7 @@ class TypedCall final : public Call {
     const int64_t began_ns = wait_ != Wait::none ? monotonic_ns() : 0;
     const CUresult result = invoke(Positions());
     const bool has_waited = wait_ != Wait::none && result == CUDA_SUCCESS;
-    return has_waited ? check_wait(*this, wait_, began_ns) : result;
+    return has_waited && !skips_for_lack_of_memory() ? check_wait(*this, wait_, began_ns) : result;
   }
 
   void note_handle(auto /*other*/) {}
@@ -156,6 +157,9 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
       }
       now = watch::now();
     }
+    const bool can_skip =
+        Screen::work != Work::none && (now & Screen::bits & watch::deferring) == 0;
+    if (can_skip && skips_for_lack_of_memory()) return static_cast<Result>(call());
     const Result result = (now & Screen::bits) != 0 ? run_hook(hook, call, arguments...)
                                                     : static_cast<Result>(call());
     if (Screen::work == Work::none || result != 0 || !watch::any(watch::counting | watch::work)) {

@@ -4,6 +4,7 @@
 #include "shim/check/scopes.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
+#include "shim/host/libc.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
@@ -24,6 +25,7 @@ namespace guard {
 namespace {
 
 void start_in_child() {
+  inherit_modules();
   open_fork_gate_in_child();
   ++fork_depth;
   open_reporter = nullptr;
@@ -36,17 +38,18 @@ void start_in_child() {
 }
 
 // False if the library was opened with dlopen, which puts it after glibc where it intercepts
-// nothing, or if another copy was loaded first.
+// nothing, if another copy was loaded first, or under musl.
 bool is_in_charge() {
   const auto first = find_module([](const Module& module) { return module.find("guard_active"); });
-  return next_definition("setenv") != nullptr && (!first || first->contains(&unload_epoch));
+  return is_glibc() && next_definition("setenv") != nullptr &&
+         (!first || first->contains(&unload_epoch));
 }
 
 void load() {
   const Undisturbed undisturbed;
   note_standard_error();
   begin_outcome();
-  watch_for_exit();
+  if (is_glibc()) watch_for_exit();
   auto* loaded = new Configuration;
   loaded->environment = variables_starting_with("GUARD_");
   loaded->reading = read_settings(loaded->environment);
@@ -71,7 +74,7 @@ void load() {
     watch_startup();
     watch::set(watch::always | watch::first_call, true);
   }
-  pthread_atfork(close_fork_gate, open_fork_gate, start_in_child);
+  if (is_glibc()) pthread_atfork(close_fork_gate, open_fork_gate, start_in_child);
 }
 
 [[gnu::constructor]] void on_load() {

@@ -39,6 +39,7 @@ std::optional<Module> loaded(Library library) {
 
 bool bind(Library library) {
   if (base_of(library).load(std::memory_order_acquire) != 0) return true;
+  is_watching_unloads = true;
   const auto module = loaded(library);
   if (module) store_addresses(library, module);
   return module.has_value();

@@ -42,6 +42,7 @@ const Interpreter* find_interpreter() {
   if (python != nullptr && __atomic_load_n(&python->epoch, __ATOMIC_RELAXED) == unload_epoch) {
     return python;
   }
+  is_watching_unloads = true;
   const uint64_t loaded = load_counts().loaded;
   if (python == nullptr && modules_searched.load() == loaded) return nullptr;
 

@@ -65,7 +65,7 @@ void read_names(const std::string& path, Names& names) {
 class NameCache {
  public:
   // Fills in the names, reading the module's file at most once.
-  void complete(const std::string& path, Names& names) {
+  void complete(const Module& module, const std::string& path, Names& names) {
     const std::lock_guard lock(mutex_);
     if (size_ > most_remembered || epoch_ != unload_epoch) {
       modules_.clear();
@@ -75,7 +75,7 @@ class NameCache {
     Names& known = modules_[path];
     Names missing = names;
     std::erase_if(missing, [&](const auto& entry) { return known.contains(entry.first); });
-    if (!missing.empty()) read_names(path, missing);
+    if (!missing.empty()) read_names(module.file(), missing);
     size_ += missing.size();
     known.merge(missing);
     for (auto& [offset, name] : names) name = known[offset];
@@ -113,7 +113,7 @@ std::string_view without_return_type(std::string_view name) {
 
 bool has_symbol_with(Words modules, std::string_view text) {
   std::vector<std::string> paths;
-  find_module([&](const Module& module) { return paths.emplace_back(module.path()), false; });
+  find_module([&](const Module& module) { return paths.push_back(module.file()), false; });
   for (const std::string& path : paths) {
     if (!matches_any_glob(modules, base_name(path)) &&
         !matches_any_glob(modules, package_path_of(path)))
@@ -147,6 +147,7 @@ std::vector<Frame> name_native_frames(std::span<void* const> return_addresses) {
   const std::string program = program_path();
   std::vector<Frame> frames;
   std::map<std::string, Names> wanted;
+  std::map<std::string, Module> modules;
   for (void* const return_address : return_addresses) {
     // One byte back lies inside the call, which is what addr2line should be asked.
     const char* address = static_cast<const char*>(return_address) - 1;
@@ -158,8 +159,11 @@ std::vector<Frame> name_native_frames(std::span<void* const> return_addresses) {
     frame.package_path = package_path_of(frame.path);
     frame.position = reinterpret_cast<uintptr_t>(address) - module->base();
     wanted[frame.path][frame.position];
+    modules.try_emplace(frame.path, *module);
   }
-  for (auto& [path, names] : wanted) per_process<NameCache>().complete(path, names);
+  for (const auto& [path, module] : modules) {
+    per_process<NameCache>().complete(module, path, wanted[path]);
+  }
   for (Frame& frame : frames) frame.function = wanted[frame.path][frame.position];
   return frames;
 }

@@ -90,14 +90,13 @@ def test_it_loads_no_library_into_other_programs(program):
 def test_it_needs_only_glibc_and_exports_only_its_own_names(build):
     library = build / "libguard.so"
     needed = re.findall(r"NEEDED\s+(\S+)", subprocess.getoutput(f"objdump -p '{library}'"))
-    assert {name.split(".")[0] for name in needed} <= {
-        *("libc", "libdl", "libm", "libpthread", "ld-linux-x86-64")
-    }
+    assert {name.split(".")[0] for name in needed} <= {"libc", "libdl", "libm", "libpthread"}
     symbols = subprocess.check_output(["nm", "-D", "--defined-only", library], text=True)
     names = {line.split()[-1] for line in symbols.splitlines()}
     others = {name for name in names if not re.match("cu[A-Z]|nvmlDeviceGet|guard_", name)}
     assert {name.partition("@")[0] for name in others} == {
         *("dlsym", "dlopen", "dlmopen", "dlclose", "_exit", "_Exit", "quick_exit"),
         *("cudaGetDeviceCount", "cudaGetDevice", "cudaSetDevice", "__asan_default_options"),
+        "__gmon_start__",
         *("libcudart.so.11.0", "libcudart.so.12", "libcudart.so.13", "tensorflow"),  # versions
     }

@@ -7,6 +7,7 @@ from harness.cache import ROOT
 
 GUIDE = (ROOT / "CONTRIBUTING.md").read_text()
 FOLDERS = re.findall(r"^\| `(\w+)/` \|", GUIDE, re.MULTILINE)  # the highest first
+MACHINE_FACTS = "shim/interpose/arch/facts.hpp"  # for any folder
 
 
 def sources(folder):
@@ -30,6 +31,7 @@ def upward_includes(files):
         (path, included)
         for path, text in files.items()
         for included in includes(text)
+        if included != MACHINE_FACTS
         if ".." in included or (included.startswith("shim/") and level(included) < level(path))
     ]
 

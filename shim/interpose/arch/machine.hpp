@@ -1,4 +1,4 @@
-// What x86_64.S defines and calls.
+// What each machine's assembly defines and calls.
 #pragma once
 
 #define GUARD_TRAMPOLINE_COUNT 2048
@@ -9,21 +9,20 @@
 #include <atomic>
 #include <cstdint>
 
+#include "shim/interpose/arch/facts.hpp"
 #include "shim/real/functions.hpp"
 
 namespace guard {
 
 using Dlsym = void* (*)(void* handle, const char* name);
 using Dlopen = void* (*)(const char* path, int flags);
-using Registers = std::array<uint64_t, 6>;
+using Registers = std::array<uint64_t, arch::argument_registers>;
 
 // The function to jump to, or null and the error to return instead.
 struct CallTarget {
   void* target;
   int result;
 };
-
-inline constexpr char return_instruction = '\xc3';
 
 }  // namespace guard
 
@@ -40,7 +39,9 @@ guard::CallTarget guard_prepare_call(int number, guard::Registers& registers);
 guard::Dlsym guard_choose_dlsym(void* handle, const char* name);
 guard::Dlopen guard_choose_dlopen(const char* path, int flags);
 void* guard_choose_dlmopen(long space, const char* path);
-void* guard_call_from(uintptr_t first, uintptr_t second, const void* function, const void* ret);
+void* guard_choose_gmon_start(const void* caller);
+void* guard_call_from(uintptr_t first, uintptr_t second, const void* function,
+                      guard::arch::Landing landing);
 
 // `major` is the version of the runtime that the caller was linked to, or 0.
 int guard_cudaGetDeviceCount(int* count, int major);

@@ -1,5 +1,5 @@
-/* All of the library's assembly: the jumps that must leave a caller's arguments, stack and return
- * address exactly as they are. machine.hpp declares what is shared with C++. */
+/* The jumps that must leave a caller's arguments, stack and return address exactly as they are.
+ * machine.hpp declares what is shared with C++. */
 #include "shim/interpose/arch/machine.hpp"
 
 #define BEGIN(name) .p2align 4; .globl name; .type name, @function; name: .cfi_startproc
@@ -8,7 +8,8 @@
         .text
 
 /* Exports. Each has a hidden version, which a linked call binds to but dlsym never sees, so a probe
- * for a function that the driver lacks finds nothing. */
+ * for a function that the driver lacks finds nothing. They have no size, so that the loader copies
+ * none of their code into a program's variable of the same name. */
 .macro export index, name
 BEGIN(guard_export_\name)
         mov     guard_linked + 8 * \index(%rip), %r11
@@ -17,7 +18,7 @@ BEGIN(guard_export_\name)
         jmp     *%r11
 1:      mov     $\index, %r11d
         jmp     detour
-END(guard_export_\name)
+        .cfi_endproc
         .symver guard_export_\name, \name@guard_1
         .globl  guard_export_\name\()_tensorflow
         .set    guard_export_\name\()_tensorflow, guard_export_\name
@@ -32,7 +33,7 @@ END(guard_export_\name)
 BEGIN(guard_export_\name\()_\major)
         mov     $\major, %esi
         jmp     guard_\name
-END(guard_export_\name\()_\major)
+        .cfi_endproc
         .symver guard_export_\name\()_\major, \name@\version
 .endm
 
@@ -111,8 +112,22 @@ BEGIN(\name)
 END(\name)
 .endr
 
-/* guard_call_from(first, second, function, ret): calls function(first, second) with `ret`, the
- * address of a return instruction in another module, as its return address. */
+/* The same for the hook of own_names.cpp. A sanitized build cannot run before its sanitizer has
+ * started, so it does without. */
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+BEGIN(__gmon_start__)
+        mov     (%rsp), %rdi
+        push    %rdi
+        .cfi_adjust_cfa_offset 8
+        call    guard_choose_gmon_start
+        pop     %rdi
+        .cfi_adjust_cfa_offset -8
+        jmp     *%rax
+END(__gmon_start__)
+#endif
+
+/* guard_call_from(first, second, function, landing): calls function(first, second) with the
+ * landing, a return instruction in another module, as its return address. */
         .hidden guard_call_from
 BEGIN(guard_call_from)
         lea     1f(%rip), %rax

@@ -1,0 +1,29 @@
+// The facts of x86-64. Include facts.hpp instead.
+#pragma once
+
+#include <elf.h>
+
+#include <algorithm>
+#include <span>
+
+namespace guard::arch {
+
+inline constexpr int argument_registers = 6;
+
+inline constexpr uint32_t call_relocation = R_X86_64_JUMP_SLOT;
+inline constexpr uint32_t import_relocation = R_X86_64_GLOB_DAT;
+inline constexpr uint32_t pointer_relocation = R_X86_64_64;
+inline constexpr uint32_t copy_relocation = R_X86_64_COPY;
+
+inline constexpr const char* oldest_glibc_version = "GLIBC_2.2.5";
+inline constexpr const char* libunwind_accessors = "_Ux86_64_get_accessors";
+inline constexpr const char* libunwind_address_space = "_ULx86_64_local_addr_space";
+
+// The last `ret` ends _fini, which has no unwinding data, so a stack walk stops there instead of
+// going astray.
+inline Landing find_landing(std::span<const char> code, const char* /*fini*/) {
+  const auto found = std::find(code.rbegin(), code.rend(), '\xc3');
+  return {found != code.rend() ? &*found : nullptr};
+}
+
+}  // namespace guard::arch
