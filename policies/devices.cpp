@@ -13,7 +13,7 @@ constexpr Words local_rank_variables = {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RAN
                                         "MPI_LOCALRANKID", "MV2_COMM_WORLD_LOCAL_RANK",
                                         "SLURM_LOCALID"};
 
-constexpr Words device_words = {"all", "local_rank"};
+constexpr Words device_words = {"all", "local_rank", "inherited"};
 constexpr int invalid = -1;
 
 std::optional<int> index_in(std::string_view text) {
@@ -65,6 +65,69 @@ AllowedDevices by_local_rank(int visible, const Lookup& environment) {
   return allowed;
 }
 
+// A UUID without its prefix. The driver and NVML give one MIG instance different prefixes.
+std::string bare_uuid(std::string_view text) {
+  const std::string folded = fold(text);
+  return matches_any_glob({"gpu_*", "mig_*"}, folded) ? folded.substr(4) : folded;
+}
+
+// With no prefix, as PyTorch prints it, it takes the whole first group to tell one from a word.
+bool is_start_of_uuid(std::string_view text) {
+  const std::string bare = bare_uuid(text);
+  return bare.size() >= (bare.size() == text.size() ? 8 : 1) &&
+         bare.find_first_not_of("0123456789abcdef_") == std::string::npos;
+}
+
+bool names_card(std::string_view start, std::string_view uuid) {
+  return is_start_of_uuid(start) && bare_uuid(uuid).starts_with(bare_uuid(start));
+}
+
+// The driver stops at the first item that can name no device.
+std::vector<std::string_view> visible_items(std::string_view variable) {
+  std::vector<std::string_view> items;
+  for (const std::string_view part : split(variable, ',')) {
+    const std::string_view item = trim(part);
+    if (!index_in(item) && !matches_any_glob({"gpu_*", "mig_*"}, fold(item))) break;
+    items.push_back(item);
+  }
+  return items;
+}
+
+// Whether an `item` of the inherited list is this device. Empty if that cannot be told. Numbers are
+// compared with numbers where possible, because NVML may not number the cards as the driver does.
+std::optional<bool> is_same_card(std::string_view item, int device, const Cards& cards) {
+  const auto own_items = visible_items(cards.variable ? *cards.variable : std::string_view());
+  const std::string own =
+      device < std::ssize(own_items) ? std::string(own_items[device]) : std::to_string(device);
+  const auto index = index_in(item);
+  if (!index) return item == own || names_card(item, cards.uuids[device]);
+  if (index_in(own)) return index == index_in(own);
+  const std::vector<std::string> machines = cards.machines_uuids();
+  if (machines.empty()) return std::nullopt;
+  return *index < std::ssize(machines) && names_card(machines[*index], cards.uuids[device]);
+}
+
+AllowedDevices by_inheritance(const Cards& cards) {
+  AllowedDevices allowed;
+  allowed.source = "the job started with CUDA_VISIBLE_DEVICES=" + cards.inherited;
+  const auto items = visible_items(cards.inherited);
+  for (int device = 0; device < std::ssize(cards.uuids); ++device) {
+    bool is_known = cards.inherited == "all";
+    bool is_unsure = false;
+    for (const std::string_view item : items) {
+      const auto is_same = is_same_card(item, device, cards);
+      is_known |= is_same == true;
+      is_unsure |= !is_same;
+    }
+    if (is_known || is_unsure) allowed.devices.push_back(device);
+    if (is_unsure && !is_known) {
+      allowed.warning = "GUARD_DEVICES=inherited allows " + cards.uuids[device] +
+                        " unchecked, because NVML cannot give its number, and " + allowed.source;
+    }
+  }
+  return allowed;
+}
+
 }  // namespace
 
 std::optional<int> count_visible(std::optional<std::string_view> variable,
@@ -88,22 +151,23 @@ std::optional<int> count_visible(std::optional<std::string_view> variable,
 
 std::optional<ParseError> read_devices(std::string_view text, DeviceChoice& choice) {
   if (matches_any_glob(device_words, fold(text))) {
-    choice = {{}, fold(text) != "all"};
+    choice = {{}, fold(text) == "local_rank", fold(text) == "inherited"};
     return {};
   }
   DeviceChoice read;
   for (const std::string_view item : split(text, ',')) {
     if (const auto index = index_in(trim(item))) {
       read.listed.push_back(*index);
+    } else if (is_start_of_uuid(trim(item))) {
+      read.uuids.emplace_back(trim(item));
     } else if (!trim(item).empty()) {
       const std::string_view likely = closest(device_words, text);
-      return ParseError{std::string(trim(item)) + " is not a device's number",
-                        likely.empty() ? "write all, local_rank, or a list such as 0,2"
+      return ParseError{std::string(trim(item)) + " is not a device's number or UUID",
+                        likely.empty() ? "write all, local_rank, inherited, or a list such as 0,2"
                                        : "write " + std::string(likely)};
     }
   }
-  if (read.listed.empty())
-    return ParseError{"it names no device", "for none, set GUARD_CPU_ONLY=1"};
+  if (read.is_all()) return ParseError{"it names no device", "for none, set GUARD_CPU_ONLY=1"};
   choice = read;
   return {};
 }
@@ -118,6 +182,24 @@ AllowedDevices allowed_devices(const DeviceChoice& choice, int visible, const Lo
       allowed.parse_error = {"it names no device, as " + seen(visible), fix};
     allowed.warning = "GUARD_DEVICES names a device that is not there, as " + seen(visible);
   }
+  return allowed;
+}
+
+// A process that sees none of the cards has moved itself to another's, so it is refused them all.
+AllowedDevices allowed_cards(const DeviceChoice& choice, const Cards& cards) {
+  if (choice.inherited) return by_inheritance(cards);
+  AllowedDevices allowed;
+  allowed.devices = choice.listed;
+  for (const std::string& start : choice.uuids) {
+    const size_t before = allowed.devices.size();
+    for (int device = 0; device < std::ssize(cards.uuids); ++device) {
+      if (names_card(start, cards.uuids[device])) allowed.devices.push_back(device);
+    }
+    if (allowed.devices.size() > before + 1) {
+      allowed.parse_error = {start + " names several devices", "write more of the UUID"};
+    }
+  }
+  if (allowed.devices.empty()) allowed.source = "this process sees none of those devices";
   return allowed;
 }
 

@@ -25,14 +25,17 @@ std::optional<int> count_visible(std::optional<std::string_view> variable,
 struct DeviceChoice {
   std::vector<int> listed;
   bool by_local_rank = false;
+  bool inherited = false;
+  std::vector<std::string> uuids = {};  // or their starts
 
-  [[nodiscard]] bool is_all() const { return listed.empty() && !by_local_rank; }
+  [[nodiscard]] bool names_cards() const { return inherited || !uuids.empty(); }
+  [[nodiscard]] bool is_all() const { return listed.empty() && !by_local_rank && !names_cards(); }
 };
 std::optional<ParseError> read_devices(std::string_view text, DeviceChoice& choice);
 
 struct AllowedDevices {
   std::vector<int> devices;
-  std::string source;                     // the launcher's variable and its value
+  std::string source;  // what the choice rests on, such as a launcher's variable and its value
   std::optional<ParseError> parse_error;  // the choice names no device
   std::string warning;                    // it was adjusted to fit
 
@@ -42,6 +45,15 @@ struct AllowedDevices {
   }
 };
 AllowedDevices allowed_devices(const DeviceChoice& choice, int visible, const Lookup& environment);
+
+// What a choice that names cards is compared with.
+struct Cards {
+  std::vector<std::string> uuids;       // of the devices that this process sees
+  std::optional<std::string> variable;  // CUDA_VISIBLE_DEVICES, as the driver read it
+  std::string inherited;                // that of the outermost guarded process, or `all`
+  std::function<std::vector<std::string>()> machines_uuids;  // by number; none if they are unknown
+};
+AllowedDevices allowed_cards(const DeviceChoice& choice, const Cards& cards);
 
 // Whether the CUDA runtime wants a context for a call that does not name a device.
 bool runtime_chooses_device(const Stack& stack);

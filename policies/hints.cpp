@@ -77,6 +77,7 @@ class HintChooser {
 HintPlan choose_hints(const Settings& settings, const Variables& marks, const Lookup& environment) {
   HintChooser chooser(environment);
   for (const auto& [mark, text] : marks) chooser.take_back(mark, text);
+  if (!settings.hints) return chooser.result();
   if (settings.enforcing() && settings.cpu_only) {
     chooser.force({"CUDA_VISIBLE_DEVICES="});
     for (const Framework* framework : frameworks::all) chooser.force(framework->cpu_only_hints);

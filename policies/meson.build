@@ -3,6 +3,7 @@ policies = static_library(
   'budget.cpp',
   'deferral.cpp',
   'devices.cpp',
+  'following.cpp',
   'hints.cpp',
   'judge.cpp',
   'origin.cpp',

@@ -133,6 +133,9 @@ Reading read_settings(const Variables& environment) {
       if (!settings.given.contains(name)) read_setting(name, "log", settings);
     }
   }
+  if (!settings.given.contains("GUARD_FOLLOW")) {
+    settings.follow = settings.enforcing() && settings.cpu_only;
+  }
   return reading;
 }
 
@@ -150,6 +153,7 @@ std::vector<std::pair<std::string_view, std::string>> values_in_force(const Sett
   for (const SettingDescription& setting : describe_settings()) {
     const bool audited = settings.mode == Mode::audit && matches_any_glob(policies, setting.name);
     std::string value(audited ? "log" : setting.fallback);
+    if (setting.name == "GUARD_FOLLOW" && settings.follow) value = "1";
     if (const auto given = settings.given.find(setting.name); given != settings.given.end()) {
       value = std::empty(setting.words) ? given->second : fold(given->second);
     }

@@ -15,6 +15,8 @@ install_subdir(
   ],
 )
 
+executable('cudaguard', 'launcher.c', install: true)
+
 # Copies, because a wheel cannot hold the links that come with a versioned library.
 simulator_files = {'libcuda.so.1': simulator_driver, 'libnvidia-ml.so.1': simulator_nvml}
 foreach library : standin_libraries

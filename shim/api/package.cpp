@@ -14,6 +14,7 @@
 #include "shim/report/json.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/report/strict.hpp"
+#include "shim/report/supervisor.hpp"
 #include "shim/stack/unwinder.hpp"
 
 using namespace guard;
@@ -82,6 +83,8 @@ GUARD_EXPORT char* guard_findings() {
 GUARD_EXPORT char* guard_unenforced() {
   return strdup(json_array(unenforced(), json_string).c_str());
 }
+
+GUARD_EXPORT void guard_add_supervisor(const char* folder) { add_supervisor(folder); }
 
 // Each site's next refusal is printed in full, as after a pause.
 GUARD_EXPORT void guard_explain_again() {

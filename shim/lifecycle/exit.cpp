@@ -3,11 +3,13 @@
 
 #include <cstdlib>
 
+#include "shim/children/escapes.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/report/outcome.hpp"
 #include "shim/report/reporter.hpp"
+#include "shim/report/supervisor.hpp"
 #include "shim/startup/init.hpp"
 
 namespace guard {
@@ -25,6 +27,8 @@ int finish(int status) {
     const Undisturbed undisturbed;
     reporter->close();
   }
+  say_waiting_escapes();
+  say_if_no_cuda_call(status);
   return final_status(status);
 }
 

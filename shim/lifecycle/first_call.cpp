@@ -12,6 +12,7 @@
 #include "shim/real/driver.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/report/strict.hpp"
+#include "shim/report/supervisor.hpp"
 #include "shim/report/text.hpp"
 #include "shim/stack/interpreter.hpp"
 #include "shim/stack/unwinder.hpp"
@@ -64,6 +65,7 @@ void make_first_call() {
   const std::lock_guard lock(per_process<FirstCall>().mutex);
   if (!watch::any(watch::first_call)) return;
 
+  note_cuda_call();
   if (loaded_suppressions.load() == nullptr) {
     warn_of_settings();
     std::vector<std::string> errors = configuration().reading.errors;

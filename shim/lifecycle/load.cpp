@@ -2,6 +2,8 @@
 
 #include "shim/activity/launches.hpp"
 #include "shim/check/scopes.hpp"
+#include "shim/children/following.hpp"
+#include "shim/children/next.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
 #include "shim/host/libc.hpp"
@@ -17,6 +19,7 @@
 #include "shim/report/outcome.hpp"
 #include "shim/report/output.hpp"
 #include "shim/report/reporter.hpp"
+#include "shim/report/supervisor.hpp"
 #include "shim/stack/unwinder.hpp"
 #include "shim/startup/deferral.hpp"
 #include "shim/startup/init.hpp"
@@ -50,14 +53,13 @@ void load() {
   note_standard_error();
   begin_outcome();
   if (is_glibc()) watch_for_exit();
+  find_next_functions();
   auto* loaded = new Configuration;
   loaded->environment = variables_starting_with("GUARD_");
   loaded->reading = read_settings(loaded->environment);
   Settings& settings = loaded->reading.settings;
   if (!is_in_charge()) settings.mode = Mode::off;
   if (!settings.log.empty() || !settings.suppressions.empty()) loaded->folder = working_folder();
-
-  loaded->violations_file = find_variable("CUDAGUARD_VIOLATIONS").value_or("");
 
   if (settings.mode != Mode::off) {
     loaded->hint_plan = choose_hints(settings, variables_starting_with(hint_mark), find_variable);
@@ -68,6 +70,9 @@ void load() {
 
   loaded_configuration.store(loaded, std::memory_order_release);
   if (settings.mode != Mode::off) {
+    find_supervisor();
+    remember_inherited_devices();
+    begin_following();
     watch_transfers();
     watch_activity();
     watch_memory();

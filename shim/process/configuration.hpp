@@ -14,7 +14,6 @@ struct Configuration {
   Reading reading;
   std::string folder;  // relative paths start here, wherever the program goes later
   HintPlan hint_plan;
-  std::string violations_file;  // `cudaguard run` learns of a descendant's violation by this
 };
 
 inline std::atomic<const Configuration*> loaded_configuration{nullptr};

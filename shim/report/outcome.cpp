@@ -1,12 +1,11 @@
 #include "shim/report/outcome.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include "shim/host/files.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/report/output.hpp"
+#include "shim/report/supervisor.hpp"
 
 namespace guard {
 namespace {
@@ -15,14 +14,8 @@ std::atomic<pid_t> owner{0};  // a child of vfork shares these, but has a status
 std::atomic<bool> has_violated{false};
 std::atomic<bool> has_failed{false};
 
-void tell_supervisor() {
-  const std::string& path = configuration().violations_file;
-  if (path.empty()) return;
-  // The signal is the file's length, which can be set even on a full disk.
-  const Descriptor file(open(path.c_str(), O_WRONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-  if (!file || ftruncate(*file, 1) != 0) {
-    print_warning("cannot tell `cudaguard run` of this violation");
-  }
+void tell(const char* mark) {
+  if (!tell_supervisor(mark)) print_warning("cannot tell `cudaguard run` of this violation");
 }
 
 }  // namespace
@@ -34,9 +27,11 @@ void begin_outcome() {
 }
 
 void note_violation(Verdict verdict) {
-  if (verdict == Verdict::failed) has_failed = true;
   count(Counter::violations);
-  if (!has_violated.exchange(true)) tell_supervisor();
+  if (!has_violated.exchange(true)) tell("violation");
+  if (verdict == Verdict::failed && !has_failed.exchange(true) && settings().enforcing()) {
+    tell_supervisor("failure");
+  }
 }
 
 int final_status(int status) {

@@ -8,12 +8,28 @@
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
+#include "shim/report/strict.hpp"
 #include "shim/report/text.hpp"
 #include "shim/startup/hooks.hpp"
 #include "shim/startup/init.hpp"
 
 namespace guard {
 namespace {
+
+constexpr const char* inherited_variable = "CUDAGUARD_INHERITED_DEVICES";
+const std::string* inherited_devices = nullptr;
+
+AllowedDevices choose_among(int visible) {
+  const Undisturbed undisturbed;
+  const DeviceChoice& choice = settings().devices;
+  if (!choice.names_cards()) return allowed_devices(choice, visible, find_variable);
+  Cards cards{
+      {}, visibility_at_start(), choice.inherited ? *inherited_devices : "", machines_uuids};
+  for (int device = 0; device < visible; ++device) {
+    cards.uuids.push_back(driver::uuid_of(device).value_or(""));
+  }
+  return allowed_cards(choice, cards);
+}
 
 // The first call decides.
 const AllowedDevices& allowed_among(int visible) {
@@ -22,15 +38,18 @@ const AllowedDevices& allowed_among(int visible) {
     std::optional<AllowedDevices> allowed;
   };
   auto& [mutex, allowed] = per_process<Chosen>();
-  const std::lock_guard lock(mutex);
+  std::unique_lock lock(mutex);
   if (allowed) return *allowed;
-  const AllowedDevices& found =
-      allowed.emplace(allowed_devices(settings().devices, visible, find_variable));
+  lock.unlock();  // the driver may call back
+  AllowedDevices chosen = choose_among(visible);
+  lock.lock();
+  if (allowed) return *allowed;
+  const AllowedDevices& found = allowed.emplace(std::move(chosen));
   if (const std::optional<ParseError>& parse_error = found.parse_error) {
     reject_settings({"GUARD_DEVICES=" + settings().given.find("GUARD_DEVICES")->second +
                      " cannot be used: " + parse_error->cause + "; " + parse_error->fix});
   } else if (!found.warning.empty()) {
-    warn(found.warning);
+    settings().devices.inherited ? cannot_enforce(found.warning) : warn(found.warning);
   }
   return found;
 }
@@ -71,7 +90,21 @@ NvmlResult find_nvml_device(Call& call, NvmlDevice* device, NvmlResult if_absent
 
 }  // namespace
 
+void remember_inherited_devices() {
+  if (!settings().devices.inherited) return;
+  const auto recorded = find_variable(inherited_variable);
+  // The CPU-only hint hides the user's value, and its mark keeps it after a bar.
+  const auto mark = find_variable("CUDAGUARD_HINT_CUDA_VISIBLE_DEVICES");
+  const std::string_view own = !mark ? find_variable("CUDA_VISIBLE_DEVICES").value_or("all")
+                               : mark->starts_with('|') ? mark->substr(1)
+                                                        : "all";
+  inherited_devices = new std::string(recorded.value_or(own));
+  if (!recorded) set_variable(inherited_variable, *inherited_devices);
+}
+
 bool is_allowed(int device, int visible) {
+  // Only the driver knows which card has which number.
+  if (settings().devices.names_cards() && !driver::device_count()) return false;
   return settings().devices.is_all() || allowed_among(visible).allows(device);
 }
 

@@ -48,6 +48,11 @@ void note_driver_initialised() {
 
 bool driver_is_initialised() { return first_start.load() != nullptr; }
 
+std::optional<std::string> visibility_at_start() {
+  const Start* start = first_start.load();
+  return start != nullptr ? start->visible : Start().visible;
+}
+
 void note_fork() {
   if (driver_is_initialised() && settings().init != Level::allow) watch::set(watch::forked, true);
 }

@@ -2,7 +2,10 @@
 // late change of CUDA_VISIBLE_DEVICES.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace guard {
 
@@ -12,6 +15,9 @@ void watch_startup();
 // After a real cuInit has succeeded.
 void note_driver_initialised();
 bool driver_is_initialised();
+
+// CUDA_VISIBLE_DEVICES as the driver read it.
+std::optional<std::string> visibility_at_start();
 
 // In the child of a fork, and then before each of its calls while `watch::forked` is set.
 void note_fork();
@@ -28,7 +34,13 @@ struct DeviceCount {
 };
 DeviceCount count_without_driver();
 
-// Whether GUARD_DEVICES allows a context on this one of the `visible` devices.
+// Of all the machine's cards, in NVML's order. None if it cannot tell.
+std::vector<std::string> machines_uuids();
+
+// When the library loads, for GUARD_DEVICES=inherited.
+void remember_inherited_devices();
+
+// Whether GUARD_DEVICES is known to allow a context on this one of the `visible` devices.
 bool is_allowed(int device, int visible);
 
 // For a call that would create a context there. False if it is refused.

@@ -89,6 +89,10 @@ bool uses_mps() {
 
 }  // namespace
 
+std::vector<std::string> machines_uuids() {
+  return inventory().why_driver_is_needed.empty() ? inventory().uuids : std::vector<std::string>();
+}
+
 DeviceCount count_without_driver() {
   if (uses_mps()) return {.why_driver_is_needed = "only the driver can count devices under MPS"};
   const auto& [uuids, cuda_version, why] = inventory();

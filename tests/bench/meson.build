@@ -16,5 +16,6 @@ executable(
 executable('member', '../driver/programs/member.c', dependencies: cuda_headers, link_with: simulator_driver)
 executable('launches', 'launches.c', dependencies: cuda_headers, link_with: simulator_driver)
 executable('sites', 'sites.cpp', dependencies: cuda_headers, link_with: idle_driver)
+executable('spawns', 'spawns.c')
 executable('starts', 'starts.c')
 shared_library('empty', 'empty.c')

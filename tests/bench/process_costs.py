@@ -34,6 +34,25 @@ def process_start(build: Path) -> None:
     show("starting /bin/true / under an empty preload, in us", *map(float, times), 1.25)
 
 
+def followed_start(build: Path) -> None:
+    """A guarded parent starts a child that inherits the preload. Both processes' time counts."""
+
+    def start(follow: str) -> subprocess.Popen[bytes]:
+        variables = {"LD_PRELOAD": str(build / "libguard.so"), "GUARD_CPU_ONLY": "1"}
+        variables = os.environ | variables | {"GUARD_FOLLOW": follow}
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        return subprocess.Popen([build / "tests/bench/spawns"], env=variables, **pipes)
+
+    def one_round(process: subprocess.Popen[bytes]) -> float:
+        process.stdin.write(b"\n")
+        return float(process.stdout.readline())
+
+    with start("1") as following, start("0") as plain:
+        rounds = [(one_round(following), one_round(plain)) for _ in range(301)]
+    middle = sorted(rounds, key=lambda pair: pair[0] / pair[1])[len(rounds) // 2]
+    show("starting /bin/true with GUARD_FOLLOW / without, in us", *middle, 1.05)
+
+
 def audited_memory(build: Path) -> None:
     def run(calls: int, **variables: str) -> float:
         return (

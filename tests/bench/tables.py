@@ -7,6 +7,7 @@ from bench.call_costs import allowed_calls, ledger, repeats
 from bench.process_costs import (
     audited_memory,
     deferred_launch,
+    followed_start,
     group_start,
     import_check,
     process_start,
@@ -23,6 +24,7 @@ BENCHMARKS = {
         ledger,
         repeats,
         process_start,
+        followed_start,
         audited_memory,
         deferred_launch,
         pytorch_loop,

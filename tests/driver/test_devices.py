@@ -69,3 +69,59 @@ def test_after_a_refusal_the_runtime_does_not_move_to_another_device(
     devices_unavailable = 46
     assert run.value == [devices_unavailable, 0, 0, 1]
     assert [(found["device"], run.count_of(found)) for found in run.findings()] == [(0, 1)]
+
+
+@pytest.fixture
+def worker(script):
+    """Sets CUDA_VISIBLE_DEVICES for itself, or for a child, and tries each device that it sees."""
+    return script("""
+        if len(sys.argv) > 1:
+            os.environ["CUDA_VISIBLE_DEVICES"] = sys.argv[1]
+        if len(sys.argv) > 2:
+            os.execv(sys.executable, [sys.executable, sys.argv[0]])
+        ok(cu.cuInit(0))
+        devices = range(ask(cu.cuDeviceGetCount, type=c_int).value)
+        show([cu.cuDevicePrimaryCtxRetain(byref(c_uint64()), device) for device in devices])
+    """)
+
+
+@pytest.fixture
+def uuids(script):
+    return (
+        script("""
+        import uuid
+        ok(cu.cuInit(0))
+        ids = (ask(cu.cuDeviceGetUuid_v2, n, type=ctypes.c_ubyte * 16) for n in range(2))
+        show([f"GPU-{uuid.UUID(bytes=bytes(one))}" for one in ids])
+    """)
+        .unguarded()
+        .value
+    )
+
+
+def test_a_uuid_names_a_card_whatever_its_number(uuids, worker):
+    assert worker.unguarded("1,0").value == [0, 0]
+    for typed in (uuids[1], uuids[1][:10].upper(), uuids[1][4:]):
+        assert worker.guarded("0,1", GUARD_DEVICES=typed).value == [800, 0]
+    assert worker.guarded("1,0", GUARD_DEVICES=uuids[1], GUARD_CONTEXT="defer").value == [0, 800]
+    assert worker.guarded("0,1", GUARD_DEVICES=f"0, {uuids[1]}").value == [0, 0]
+    run = worker.guarded("0", GUARD_DEVICES=uuids[1], GUARD_INIT="defer")
+    assert (run.value, "sees none of those devices" in run.err) == ([800], True)
+
+
+@pytest.mark.parametrize("in_child", [[], ["child"]])
+def test_a_worker_cannot_move_to_a_card_that_the_job_was_not_given(uuids, worker, in_child):
+    # triton#11831
+    assert worker.unguarded("0", *in_child, CUDA_VISIBLE_DEVICES=1).value == [0]
+    for started, moved, results in [
+        ("1", "0", [800]),
+        ("1", "0,1", [800, 0]),
+        ("1", ",".join(uuids), [800, 0]),
+        (uuids[1], "1,0", [0, 800]),
+        ("", "0", [800]),
+        (None, "1,0", [0, 0]),
+    ]:
+        given = {"GUARD_DEVICES": "inherited", "CUDA_VISIBLE_DEVICES": started}
+        run = worker.guarded(moved, *in_child, **given)
+        assert run.value == results
+        assert (f"started with CUDA_VISIBLE_DEVICES={started}" in run.err) == any(results)

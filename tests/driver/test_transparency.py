@@ -96,6 +96,9 @@ def test_it_needs_only_glibc_and_exports_only_its_own_names(build):
     others = {name for name in names if not re.match("cu[A-Z]|nvmlDeviceGet|guard_", name)}
     assert {name.partition("@")[0] for name in others} == {
         *("dlsym", "dlopen", "dlmopen", "dlclose", "_exit", "_Exit", "quick_exit"),
+        *("execl", "execle", "execlp", "execv", "execve", "execveat", "execvp", "execvpe"),
+        *("fexecve", "posix_spawn", "posix_spawnp", "system", "popen"),
+        *("GLIBC_2.2.5", "GLIBC_2.15", "GLIBC_2.17"),  # versions of posix_spawn
         *("cudaGetDeviceCount", "cudaGetDevice", "cudaSetDevice", "__asan_default_options"),
         "__gmon_start__",
         *("libcudart.so.11.0", "libcudart.so.12", "libcudart.so.13", "tensorflow"),  # versions

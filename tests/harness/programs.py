@@ -16,7 +16,17 @@ def read_lines(path):
 
 
 def clean_environment():
-    own = ("GUARD_", "CUDAGUARD_HINT_", "CUDASIM_", "LD_PRELOAD", "PYTEST_", "XLA_", "JAX_")
+    own = (
+        "GUARD_",
+        "CUDAGUARD_HINT_",
+        "CUDAGUARD_KEEP_",
+        "CUDAGUARD_RUN_",
+        "CUDASIM_",
+        "LD_PRELOAD",
+        "PYTEST_",
+        "XLA_",
+        "JAX_",
+    )
     return {name: value for name, value in os.environ.items() if not name.startswith(own)}
 
 

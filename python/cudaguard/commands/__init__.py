@@ -1,7 +1,11 @@
 """The `cudaguard` command."""
 
+import signal
+import sys
+
 from cudaguard.commands import check_import, doctor, installation, kernel, report, run
 from cudaguard.commands.parsing import CommandError, Parser
+from cudaguard.commands.signals import die_by
 
 
 def print_path(_options: object) -> int:
@@ -21,10 +25,20 @@ def make_parser() -> Parser:
     return parser
 
 
-def main() -> int:
+def act() -> int:
     try:
         options = make_parser().parse_args()
         return int(options.act(options))
+    finally:
+        if sys.stdout:
+            sys.stdout.flush()  # here, where a reader that has gone away is dealt with
+
+
+def main() -> int:
+    try:
+        return act()
+    except BrokenPipeError:
+        return die_by(signal.SIGPIPE)
     except CommandError as error:
         return error.show()
     except KeyboardInterrupt:

@@ -53,8 +53,8 @@ PROOFS = [
 ]
 
 BYPASSES = [
-    "a program that clears LD_PRELOAD for its children, as sudo, ssh and docker run do",
-    "a setuid program",
+    "sudo, ssh and docker run; without GUARD_FOLLOW, any child with a cleaned environment",
+    "a static or setuid program, or one with file capabilities",
     "a library opened with dlmopen, and the constructors of one opened with RTLD_DEEPBIND",
     "managed memory, which moves and grows without a call",
 ]

@@ -6,16 +6,25 @@ import os
 import shutil
 import signal
 import struct
-from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from cudaguard.commands import installation, quantities, settings, simulation
+from cudaguard.commands import installation, marks, policies, quantities, settings, simulation
 from cudaguard.commands.parsing import CommandError, Commands, printable
-from cudaguard.commands.supervision import FORWARDED, become, die_by, supervise
+from cudaguard.commands.signals import die_by
+from cudaguard.commands.supervision import become, supervise
 
 TIMED_OUT = 124  # as timeout(1) has it
 PRIVILEGED = "runs with other privileges"
+CAPABLE = "has file capabilities"
+CRASHES = {
+    signal.SIGABRT,
+    signal.SIGBUS,
+    signal.SIGFPE,
+    signal.SIGILL,
+    signal.SIGKILL,
+    signal.SIGSEGV,
+}
 
 
 class Plan(NamedTuple):
@@ -24,6 +33,9 @@ class Plan(NamedTuple):
     exit_code: int
     timeout: float | None
     simulate: bool
+    can_fail: bool
+    needs_cuda_call: bool
+    has_failed: bool
 
 
 def add_to(commands: Commands) -> None:
@@ -57,24 +69,40 @@ def users_environment() -> dict[str, str]:
     return environment
 
 
-def why_it_escapes(program: str) -> str | None:
-    """Why the loader would not preload into this program."""
-    interpreter_segment = 3
-    try:
-        status = os.stat(program)
-        with open(program, "rb") as file:
-            head = file.read(4096)
-    except OSError:
+def _why_it_is_privileged(program: str) -> str | None:
+    status = os.stat(program)
+    if os.statvfs(program).f_flag & os.ST_NOSUID:
         return None
     if (status.st_mode & 0o4000 and status.st_uid != os.getuid()) or (
         status.st_mode & 0o2000 and status.st_gid != os.getgid()
     ):
         return PRIVILEGED
+    return CAPABLE if os.getuid() and "security.capability" in os.listxattr(program) else None
+
+
+def why_it_escapes(program: str, interpreters: int = 5) -> str | None:
+    """Why the library would not guard this program. shim/children/programs.cpp asks of children."""
+    if not os.path.isfile(program):
+        return None
+    head = b""
+    with contextlib.suppress(OSError), open(program, "rb") as file:
+        head = file.read(4096)
+    if head.startswith(b"#!"):
+        words = head[2:].partition(b"\n")[0].partition(b"\0")[0].split()
+        if not (words and interpreters):
+            return None
+        return why_it_escapes(os.fsdecode(words[0]), interpreters - 1)
+    with contextlib.suppress(OSError):
+        if reason := _why_it_is_privileged(program):
+            return reason
     if not head.startswith(b"\x7fELF\x02") or len(head) < 64:
         return None
+    interpreter_segment = 3
     start, size, count = struct.unpack_from("<Q14xHH", head, 32)
     kinds = [int.from_bytes(head[start + n * size :][:4], "little") for n in range(count)]
-    return None if interpreter_segment in kinds else "is linked statically"
+    if interpreter_segment not in kinds:
+        return None if os.path.basename(program).startswith("ld-linux") else "is linked statically"
+    return "is linked to musl" if b"/ld-musl-" in head else None
 
 
 def say(text: str) -> None:
@@ -82,28 +110,30 @@ def say(text: str) -> None:
         os.write(2, os.fsencode(f"cudaguard: {printable(text)}\n"))
 
 
-@contextlib.contextmanager
-def watch_for_violations(environment: dict[str, str]) -> Iterator[Callable[[], bool]]:
-    """Has every process in `environment` mark a file. Yields whether one has."""
-    import tempfile
-
-    outer_mark = environment.get("CUDAGUARD_VIOLATIONS", "")
-    with tempfile.NamedTemporaryFile(prefix="cudaguard-") as mark:
-
-        def violated() -> bool:
-            return os.fstat(mark.fileno()).st_size > 0
-
-        environment["CUDAGUARD_VIOLATIONS"] = mark.name
-        yield violated
-        if violated() and os.path.exists(outer_mark):
-            os.truncate(outer_mark, 1)
+def final_status(told: set[str] | None, plan: Plan, is_audit: bool) -> int:
+    """For a command that has exited 0, from what its processes have `told`."""
+    if told is None:
+        say("warning: the job removed the folder in which its processes report their failures")
+        return (plan.exit_code or 1) if plan.needs_cuda_call or plan.has_failed else 0
+    if "cuda_call" not in told and (is_audit or plan.needs_cuda_call):
+        say(marks.NO_CUDA_CALL)
+        if plan.needs_cuda_call:
+            say("failed because of GUARD_STRICT")
+            return plan.exit_code or 1
+    if plan.has_failed or (plan.can_fail and "failure" in told):
+        return plan.exit_code or 1
+    return plan.exit_code if "violation" in told else 0
 
 
 def run_as_child(command: list[str], environment: dict[str, str], plan: Plan) -> int:
-    watch = watch_for_violations(environment) if plan.exit_code else contextlib.nullcontext(bool)
-    with watch as has_violated:
+    is_audit = environment["GUARD_MODE"] == "audit"
+    watch = marks.Marks() if plan.exit_code or plan.can_fail or is_audit else None
+    if watch:
+        environment = environment | {marks.FOLDER: str(watch.folder)}
+    try:
         status = supervise(command, environment, plan.timeout)
-        violated = has_violated()
+    finally:
+        told = watch.collect() if watch else set()
     if status is None:
         say(f"ended {command[0]} after {plan.timeout:g} s, because of --timeout")
         if plan.simulate:
@@ -113,20 +143,21 @@ def run_as_child(command: list[str], environment: dict[str, str], plan: Plan) ->
         say(simulation.FAILURE_NOTE)
     if os.WIFSIGNALED(status):
         return die_by(os.WTERMSIG(status))
-    return os.WEXITSTATUS(status) or (plan.exit_code if violated else 0)
+    return os.WEXITSTATUS(status) or final_status(told, plan, is_audit)
 
 
 def has_failed_by_itself(code: int, plan: Plan) -> bool:
     """It did not succeed, fail to start, get the guard's exit code or obey a signal."""
-    return code not in (0, 126, 127, plan.exit_code, -signal.SIGPIPE) and -code not in FORWARDED
+    return -code in CRASHES if code < 0 else code not in (0, 126, 127, plan.exit_code)
 
 
-def check_reach(program: str, simulate: bool) -> None:
-    reason = why_it_escapes(shutil.which(program) or "")
-    if simulate and reason == PRIVILEGED:
+def is_in_reach(program: str, simulate: bool) -> bool:
+    reason = why_it_escapes(program if "/" in program else shutil.which(program) or "")
+    if simulate and reason in (PRIVILEGED, CAPABLE):
         raise CommandError(f"{program} {reason}, so --simulate cannot keep it from a real GPU")
     if reason:
         say(f"warning: {program} {reason}, so it is not guarded itself")
+    return reason is None
 
 
 def run(options: argparse.Namespace) -> int:
@@ -146,15 +177,29 @@ def run(options: argparse.Namespace) -> int:
             "there is no command to run; write it after --, as in -- python train.py"
         )
 
-    check_reach(command[0], options.simulate)
+    is_strict = policies.is_strict(values)
+    has_failed = not is_in_reach(command[0], options.simulate) and is_strict
+    if has_failed:
+        say("failed because of GUARD_STRICT and the warning above")
     environment = installation.with_preload(environment | flags)
     if options.simulate:
-        environment = simulation.simulated(environment | cards)
+        environment = simulation.followed(simulation.simulated(environment | cards))
         say(simulation.notice(environment))
     if timeout is not None and not environment.get("GUARD_LOG_INTERVAL"):
         # A process that a signal ends writes no last counts, so the ones before must be fresh.
         environment["GUARD_LOG_INTERVAL"] = f"{min(timeout / 20, 60):.3f}"
-    plan = Plan(int(values["GUARD_EXIT_CODE"]), timeout, options.simulate)
+    plan = Plan(
+        exit_code=int(values["GUARD_EXIT_CODE"]),
+        timeout=timeout,
+        simulate=options.simulate,
+        can_fail=policies.can_fail(values),
+        needs_cuda_call=is_strict
+        and policies.has_policy(values)
+        and not policies.is_cpu_only(values),
+        has_failed=has_failed,
+    )
     if any(plan):
         return run_as_child(command, environment, plan)
-    become(command, environment)
+    become(
+        command, marks.with_notice(environment) if options.GUARD_MODE == "audit" else environment
+    )

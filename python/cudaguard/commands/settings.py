@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from cudaguard._library import ask
-from cudaguard.commands import installation
+from cudaguard.commands import installation, marks
 from cudaguard.commands.parsing import CommandError, Parser
 
 METAVARS = {"log_path": "PATH", "exit_code": "STATUS"}
@@ -78,5 +78,6 @@ def check(environment: dict[str, str], flags: dict[str, str]) -> dict[str, str]:
 
 def without_settings(environment: dict[str, str]) -> dict[str, str]:
     own = {setting["name"] for setting in installation.describe()["settings"]}
-    own.add("CUDAGUARD_VIOLATIONS")
-    return {name: value for name, value in environment.items() if name not in own}
+    own |= {marks.FOLDER, marks.NOTICE, "CUDAGUARD_INHERITED_DEVICES"}
+    kept = {name: value for name, value in environment.items() if name not in own}
+    return kept | {"GUARD_FOLLOW": "0"}  # or a guard in this process would put them back

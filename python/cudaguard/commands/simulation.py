@@ -108,14 +108,32 @@ def simulated(environment: dict[str, str], folder: Path | None = None) -> dict[s
     if REDIRECT in map(os.path.basename, preloads):
         return environment
 
-    search = [str(folder / "standins"), str(folder), environment.get("LD_LIBRARY_PATH")]
+    own_preloads = [str(folder / name) for name in PRELOADS]
+    own_search = [str(folder / "standins"), str(folder)]
     cards = {name: environment.get(name) or default for name, default in DEFAULTS.items()}
-    changes = {
-        "LD_PRELOAD": ":".join([*preloads, *(str(folder / name) for name in PRELOADS)]),
-        "LD_LIBRARY_PATH": ":".join(filter(None, search)),
+    values = {
         "TRITON_LIBCUDA_PATH": str(folder),
         "XLA_FLAGS": _xla_flags(environment.get("XLA_FLAGS", "")),
+        **_compiler_caches(environment),
     }
-    result = environment | cards | changes | _compiler_caches(environment)
+    lists = {
+        "LD_PRELOAD": ":".join([*preloads, *own_preloads]),
+        "LD_LIBRARY_PATH": ":".join(
+            filter(None, [*own_search, environment.get("LD_LIBRARY_PATH")])
+        ),
+    }
+    # What GUARD_FOLLOW puts back for a child: our own part, and nothing of the user's.
+    kept = values | {
+        "XLA_FLAGS": _xla_flags(""),
+        "LD_PRELOAD": ":".join(own_preloads),
+        "LD_LIBRARY_PATH": ":".join(own_search),
+    }
+    result = environment | cards | values | lists
+    result |= {f"CUDAGUARD_KEEP_{name}": value for name, value in kept.items()}
     result.pop("CUDA_VISIBLE_DEVICES", None)  # it names the machine's own cards
     return result
+
+
+def followed(environment: dict[str, str]) -> dict[str, str]:
+    """So that a child with a cleaned environment gets no real GPU either."""
+    return environment | {"GUARD_FOLLOW": environment.get("GUARD_FOLLOW", "").strip() or "1"}

@@ -1,7 +1,6 @@
 """Starting the user's command, in place of this process or as its child."""
 
 import contextlib
-import ctypes
 import math
 import os
 import signal
@@ -9,19 +8,20 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
+from cudaguard.commands import signals
 from cudaguard.commands.parsing import CommandError
 
-FORWARDED = {
-    signal.Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM")
-}
 GRACE_SECONDS = 5  # between SIGTERM and SIGKILL
-PR_SET_PDEATHSIG = 1
 PR_SET_CHILD_SUBREAPER = 36
+
+# From launcher.c: which of the signals that Python ignores were ignored before it started.
+ALREADY_IGNORED = os.environ.pop("CUDAGUARD_IGNORED_SIGNALS", "").split()
 
 
 def become(command: list[str], environment: dict[str, str]) -> NoReturn:
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
+        if ignored_by_python.name not in ALREADY_IGNORED:
+            signal.signal(ignored_by_python, signal.SIG_DFL)
     try:
         os.execvpe(command[0], command, environment)
     except FileNotFoundError:
@@ -59,54 +59,55 @@ def _end_descendants(strangers: set[int]) -> None:
         time.sleep(0.02)
 
 
-def _reap(child: int) -> int | None:
-    """The child's wait status, if it has ended. Orphans that came to us are collected too."""
+def _reap(job: int, relay: signals.Relay) -> int | None:
+    """The job's wait status, if it has ended. Orphans that came to us are collected too."""
     while True:
-        ended, status = os.waitpid(-1, os.WNOHANG)
-        if ended in (0, child):
-            return status if ended else None
+        changed, status = os.waitpid(-1, os.WNOHANG | os.WUNTRACED)
+        if changed == 0:
+            return None
+        if os.WIFSTOPPED(status):
+            if changed == job:
+                signals.stop_like_the_job(os.WSTOPSIG(status))
+        elif changed == job:
+            return status
+        elif changed == relay.witness:
+            relay.witness = 0
 
 
 def supervise(
     command: list[str], environment: dict[str, str], timeout: float | None = None
 ) -> int | None:
-    """Run the command as a child that gets our signals, and return its wait status.
+    """Run the command as a child that gets our signals and descriptors. Return its wait status.
 
     After `timeout` seconds, end it and all that it started, and return None.
     """
-    awaited = {*FORWARDED, signal.SIGCHLD}
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
-    strangers: set[int] = set()
-    if timeout is not None:
-        strangers = _living_descendants(strangers)  # started by a shell that then became us
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
-    deadline = time.monotonic() + (timeout or math.inf)
-    child = os.fork()
-    if child == 0:
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        try:
-            become(command, environment)
-        except CommandError as error:
-            os._exit(error.show())
-    while (left := deadline - time.monotonic()) > 0:
-        received = signal.sigtimedwait(awaited, min(left, 86400))
-        # The terminal's own signals, which have a positive code, reach the child without us.
-        if received and received.si_signo in FORWARDED and received.si_code <= 0:
-            os.kill(child, received.si_signo)
-        if (status := _reap(child)) is not None:
-            return status
-    _end_descendants(strangers)
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals.CATCHABLE)
+    ignored_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
+    with contextlib.closing(signals.Relay()) as relay:
+        strangers: set[int] = set()
+        if timeout is not None:
+            # The witness, and what a shell started before it became us.
+            strangers = _living_descendants(strangers)
+            signals.libc.prctl(PR_SET_CHILD_SUBREAPER, 1)
+        deadline = time.monotonic() + (timeout or math.inf)
+        job = os.fork()
+        if job == 0:
+            signals.libc.prctl(signals.PR_SET_PDEATHSIG, signal.SIGKILL)
+            if ignored_children:
+                signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+            if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
+                signal.signal(signal.SIGINT, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            try:
+                become(command, environment)
+            except CommandError as error:
+                os._exit(error.show())
+        signals.close_descriptors(keep={2, relay.records})
+        while (left := deadline - time.monotonic()) > 0:
+            received = signal.sigtimedwait(signals.CATCHABLE, min(left, 86400))
+            if received and received.si_signo != signal.SIGCHLD:
+                relay.pass_on(received, job)
+            if (status := _reap(job, relay)) is not None:
+                return status
+        _end_descendants(strangers)
     return None
-
-
-def die_by(number: int) -> int:
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if number != signal.SIGKILL:
-        signal.signal(number, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
-    os.kill(os.getpid(), number)
-    return 128 + number

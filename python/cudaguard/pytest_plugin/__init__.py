@@ -6,6 +6,7 @@ and fixture. The rest is imported by a run that is guarded.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 
 import pytest
@@ -38,13 +39,23 @@ def pytest_configure(config: pytest.Config) -> None:
     register = config.pluginmanager.register
     marked = markers.Markers(config, choices)
     register(marked, "cudaguard-markers")
-    if (choices.is_on or active()) and not (config.option.help or config.option.version):
-        from cudaguard.pytest_plugin import bodies, legs, preload, summary
+    if config.option.help or config.option.version:
+        return
+    if choices.is_on or active():
+        from cudaguard.pytest_plugin import bodies, legs, preload, summary, unchecked
 
         warnings = preload.verify(choices, config)
-        register(legs.Legs(choices.device), options.LEGS)
+        register(legs.Legs(choices.legs), options.LEGS)
         register(bodies.Bodies(marked, choices.transfer), "cudaguard-bodies")
         register(summary.Summary(config, choices, warnings), "cudaguard-summary")
+        register(unchecked.Unchecked(config, choices, marked), "cudaguard-unchecked")
+    elif choices.is_declined:
+        from cudaguard.pytest_plugin import legs, unchecked
+
+        if options.is_true(os.environ.get("GUARD_STRICT", "")):
+            raise pytest.UsageError("--no-guard checks nothing, but GUARD_STRICT is set; drop one")
+        register(legs.Legs(choices.legs), options.LEGS)
+        register(unchecked.Declined(), "cudaguard-declined")
 
 
 @pytest.fixture

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 
-from cudaguard.commands import settings
 from cudaguard.pytest_plugin.options import is_true
 
 PROBE = """
@@ -28,7 +27,7 @@ def why_there_is_none() -> str | None:
     """Asks in another process, so that this one can still fork and choose its visible devices."""
     if is_true(os.environ.get("GUARD_CPU_ONLY", "")):
         return "GUARD_CPU_ONLY is set"
-    environment = settings.without_settings(dict(os.environ)) | {"GUARD_MODE": "off"}
+    environment = os.environ | {"GUARD_MODE": "off", "GUARD_FOLLOW": "0"}
     command = [sys.executable, "-I", "-S", "-c", PROBE]
     probe = subprocess.run(command, env=environment, capture_output=True, text=True)
     if probe.returncode != 0:

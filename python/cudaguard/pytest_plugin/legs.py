@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 
+from cudaguard import active
 from cudaguard.pytest_plugin import gpus
 from cudaguard.pytest_plugin.frameworks import FRAMEWORKS, Framework, once_imported
 from cudaguard.pytest_plugin.markers import stop_collection
@@ -29,7 +30,7 @@ def _bad_device(device: object) -> str:
 
 def _open(device: str, scopes: ExitStack) -> Leg:
     watch = None
-    if device == "cpu":
+    if device == "cpu" and active():
         watch = scopes.enter_context(Watch("the CPU leg", counts_contexts=False))
 
     def place(framework: Framework, module: ModuleType) -> None:

@@ -81,6 +81,7 @@ def stop_collection(item: pytest.Item, problem: str) -> NoReturn:
 
 class Markers:
     def __init__(self, config: pytest.Config, choices: Choices) -> None:
+        self._is_declined = choices.is_declined
         lines = [line for line in config.getini("markers") if "cudaguard" not in line]
         projects_own = {line.split(":")[0].split("(")[0].strip() for line in lines}
         # Installing the package must not take a name from a project that already uses it.
@@ -90,6 +91,13 @@ class Markers:
 
     def _marks(self, item: pytest.Item) -> list[pytest.Mark]:
         return [mark for mark in item.iter_markers() if mark.name in self._names]
+
+    def needing_a_gpu(self, item: pytest.Item) -> list[str]:
+        """The names of the test's markers that can fail only on a GPU."""
+        closest = {mark.name: mark for mark in reversed(self._marks(item))}
+        return [
+            name for name, mark in closest.items() if name != "no_gpu" and not _only_allows(mark)
+        ]
 
     def read(self, item: pytest.Item) -> Marked:
         closest = {mark.name: mark for mark in reversed(self._marks(item))}
@@ -113,7 +121,7 @@ class Markers:
             raise pytest.UsageError(message)
 
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if cudaguard.active():
+        if cudaguard.active() or self._is_declined:
             return
         for mark in self._marks(item):
             if not _only_allows(mark):

@@ -23,6 +23,8 @@ class Choices(NamedTuple):
     device: str | None
     transfer: Level | None
     simulate: str | None  # "true" or "auto"
+    legs: str | None  # the device, which --no-guard keeps so that tests keep their names
+    is_declined: bool
 
 
 def declare(parser: pytest.Parser) -> None:
@@ -30,6 +32,8 @@ def declare(parser: pytest.Parser) -> None:
     on = "Guard the run, with the GUARD_* settings as they are"
     group.addoption("--guard", action="store_true", help=on)
     parser.addini("guard", on, type="bool", default=False)
+    off = "Run without the guard, whatever the other options and the configuration say"
+    group.addoption("--no-guard", action="store_true", help=off)
 
     device = (
         "cpu: hide every GPU from the run. gpu: keep imports from preallocating. "
@@ -107,4 +111,6 @@ def read(config: pytest.Config, parsed: argparse.Namespace) -> Choices:
     simulate = _simulate(config, parsed)
     is_on = _from_file(config, "guard", "true or false") or parsed.guard
     is_on = is_on or device or transfer or simulate
-    return Choices(bool(is_on), device, cast("Level | None", transfer), simulate)
+    if parsed.no_guard:
+        return Choices(False, None, None, None, None if device == "gpu" else device, True)
+    return Choices(bool(is_on), device, cast("Level | None", transfer), simulate, device, False)

@@ -16,6 +16,7 @@ from cudaguard.pytest_plugin.options import Choices, is_true, word
 
 PREALLOC_LIMIT = "256M"
 RESTARTED = "CUDAGUARD_PYTEST_RESTARTED"
+WAY_OUT = "to run the tests unguarded, add --no-guard"
 
 # What may be on the stack of a process that has done nothing yet but start pytest.
 LAUNCHING_PACKAGES = {"_pytest", "pytest", "pluggy", "runpy", "coverage", "cudaguard"}
@@ -27,15 +28,14 @@ def _check_settings(choices: Choices) -> list[str]:
     try:
         reading = settings.read(dict(os.environ))
     except CommandError as error:
-        raise pytest.UsageError(*error.lines) from None
+        raise pytest.UsageError(*error.lines, WAY_OUT) from None
     mode = word(reading["values"]["GUARD_MODE"])
     # An audit that nobody asked of pytest must not change the run.
     if reading["errors"] and (choices.is_on or mode != "audit"):
         raise pytest.UsageError(*reading["errors"])
     if mode == "off":
         raise pytest.UsageError(
-            "the run would not be guarded, because GUARD_MODE is off; "
-            "unset it, or leave out the --guard options and their twins in the configuration"
+            "the run would not be guarded, because GUARD_MODE is off; unset it, or add --no-guard"
         )
     if mode == "audit" and choices.device:
         raise pytest.UsageError(
@@ -90,7 +90,8 @@ def _cannot_restart(choices: Choices) -> pytest.UsageError:
     return pytest.UsageError(
         "the guard has to be preloaded with its settings, and pytest cannot restart for that "
         "inside another program, as under pytest.main(); "
-        + _what_to_run(choices, shlex.join(command))
+        + _what_to_run(choices, shlex.join(command)),
+        WAY_OUT,
     )
 
 
@@ -104,7 +105,8 @@ def restart_if_needed(choices: Choices, config: pytest.Config) -> None:
         reason = run.why_it_escapes(sys.executable) or "did not load it"
         raise pytest.UsageError(
             f"pytest restarted with libguard.so in LD_PRELOAD, but {sys.executable} {reason}; "
-            "run `cudaguard doctor` to see what bypasses the guard"
+            "run `cudaguard doctor` to see what bypasses the guard",
+            WAY_OUT,
         )
     if not all(_only_launches(frame) for frame, _ in traceback.walk_stack(sys._getframe())):
         raise _cannot_restart(choices)
@@ -117,7 +119,7 @@ def restart_if_needed(choices: Choices, config: pytest.Config) -> None:
     try:
         environment = installation.with_preload(environment)
         if _lacks_simulator(choices):
-            environment = simulation.simulated(environment)
+            environment = simulation.followed(simulation.simulated(environment))
         supervision.become([sys.executable, *sys.orig_argv[1:]], environment)
     except CommandError as error:
         raise pytest.UsageError(*error.lines) from None

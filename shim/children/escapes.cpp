@@ -1,0 +1,100 @@
+#include "shim/children/escapes.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <cstring>
+#include <string_view>
+
+#include "shim/host/undisturbed.hpp"
+#include "shim/report/output.hpp"
+#include "shim/report/strict.hpp"
+
+namespace guard {
+namespace {
+
+struct Warning {
+  std::atomic<size_t> program;  // the hash of its path; 0 in a free row
+  std::atomic<bool> is_waiting;
+  std::array<char, 240> text;
+};
+using Table = std::array<Warning, 64>;  // further programs get no warning of their own
+
+Table own_table;
+std::atomic<Table*> table{nullptr};
+pid_t owner = 0;
+std::pair<dev_t, ino_t> first_standard_error;
+std::atomic<bool> has_spoken{false};
+
+std::pair<dev_t, ino_t> standard_error() {
+  struct stat status {};
+  fstat(STDERR_FILENO, &status);
+  return {status.st_dev, status.st_ino};
+}
+
+// Put off until the first fork, as most processes make none.
+void share_table() {
+  Table* own = &own_table;
+  if (table != own) return;
+  const Undisturbed undisturbed;
+  void* shared =
+      mmap(nullptr, sizeof(Table), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED) return;
+  if (own_table[0].program != 0) std::memcpy(shared, &own_table, sizeof(Table));
+  if (!table.compare_exchange_strong(own, static_cast<Table*>(shared))) {
+    munmap(shared, sizeof(Table));
+  }
+}
+
+void say(Warning& warning) {
+  if (!warning.is_waiting.exchange(false)) return;
+  print_warning(warning.text.data());
+  has_spoken = true;
+  fail_if_strict();
+}
+
+}  // namespace
+
+void watch_for_escapes() {
+  owner = getpid();
+  first_standard_error = standard_error();
+  table = &own_table;
+  pthread_atfork(share_table, nullptr, nullptr);
+}
+
+void note_escape(const char* path, const char* why) {
+  const size_t program = std::hash<std::string_view>()(path) | 1;
+  for (Warning& warning : *table) {
+    size_t found = 0;
+    if (!warning.program.compare_exchange_strong(found, program)) {
+      if (found == program) return;
+      continue;
+    }
+    constexpr size_t longest_path = 150;
+    const size_t cut = std::max(std::strlen(path), longest_path) - longest_path;
+    std::snprintf(warning.text.data(), warning.text.size(), "%s%s %s, so it is not guarded",
+                  cut > 0 ? "..." : "", path + cut, why);
+    const auto is_control = [](unsigned char byte) { return byte == 127 || (byte && byte < ' '); };
+    std::ranges::replace_if(warning.text, is_control, '?');
+    warning.is_waiting = true;
+    if (standard_error() == first_standard_error) say(warning);
+    return;
+  }
+}
+
+void say_waiting_escapes() {
+  Table* warnings = table;
+  if (warnings == nullptr || owner != getpid() || (*warnings)[0].program == 0) return;
+  const Undisturbed undisturbed;
+  for (Warning& warning : *warnings) say(warning);
+  // A forked child has given the warning, and its failure went with its exec.
+  if (!has_spoken.exchange(true)) fail_if_strict();
+}
+
+}  // namespace guard

@@ -1,0 +1,19 @@
+// Saying, once for each program, that a child is not guarded. Nothing here allocates or locks.
+//
+// A child that is about to exec may have a pipe for its standard error, whose reader expects the
+// new program's words alone, or /dev/null. The warning then waits in a table that forks share,
+// until the process that loaded the library ends or execs.
+#pragma once
+
+namespace guard {
+
+// When the library loads.
+void watch_for_escapes();
+
+// `why` is a constant, such as "is linked statically".
+void note_escape(const char* path, const char* why);
+
+// Before an exec and at exit.
+void say_waiting_escapes();
+
+}  // namespace guard

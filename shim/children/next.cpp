@@ -1,0 +1,28 @@
+#include "shim/children/next.hpp"
+
+#include "shim/host/modules.hpp"
+
+namespace guard {
+namespace {
+
+template <typename Function>
+void find(Function*& function, std::string_view name) {
+  function = reinterpret_cast<Function*>(next_definition(name));
+}
+
+}  // namespace
+
+void find_next_functions() {
+  find(next_functions.execv, "execv");
+  find(next_functions.execve, "execve");
+  find(next_functions.execvp, "execvp");
+  find(next_functions.execvpe, "execvpe");
+  find(next_functions.fexecve, "fexecve");
+  find(next_functions.execveat, "execveat");
+  find(next_functions.posix_spawn, "posix_spawn");
+  find(next_functions.posix_spawnp, "posix_spawnp");
+  find(next_functions.system, "system");
+  find(next_functions.popen, "popen");
+}
+
+}  // namespace guard
