@@ -31,6 +31,7 @@ embedded_args += cpp.get_id() == 'gcc' ? ['-Wno-restrict'] : []
 
 subdir('policies')
 subdir('shim')
+subdir('shim/pjrt')
 
 libguard = shared_library(
   'guard',

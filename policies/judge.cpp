@@ -56,13 +56,15 @@ std::string_view why_spared(const Settings& settings, const Operation& operation
                             const Origin& origin) {
   const Copies copies = origin.framework != nullptr ? origin.framework->copies : Copies::none;
   const bool at_pjrt = operation.layer == Layer::pjrt;
-  if (copies == Copies::fatal_to_fail || (copies == Copies::through_pjrt && !at_pjrt)) {
+  if (copies == Copies::fatal_to_fail ||
+      (copies == Copies::through_pjrt && operation.layer < Layer::pjrt)) {
     return "it aborts the process when a copy fails";
   }
   if (origin.is_unclassified) return "its explicit ones cannot be told from its implicit ones here";
-  if (at_pjrt && operation.direction == Direction::device_to_host && settings.enforcing()) {
-    return "only JAX's own guard can refuse a download, and either the program has set that guard "
-           "or the scope opened before `import jax`";
+  if (at_pjrt && operation.direction == Direction::device_to_host && !origin.is_unkept_download &&
+      settings.enforcing()) {
+    return "a download cannot be refused at PJRT, and neither our hooks in JAX nor its own guard "
+           "stopped this one";
   }
   return {};
 }
@@ -154,6 +156,12 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
   Ruling ruling{.verdict = screen(settings, scope, operation), .origin = origin};
   if (suppressed.has(operation.kind) && operation.kind != Kind::memory) return {};
   if (operation.kind == Kind::sync) return judge_wait(ruling, operation);
+  if (operation.kind == Kind::context && settings.context == Level::defer &&
+      origin.framework != nullptr && !origin.framework->why_not_deferred.empty()) {
+    return {.verdict = std::max(ruling.verdict, Verdict::logged),
+            .origin = origin,
+            .cannot_be_deferred = true};
+  }
   if (operation.kind == Kind::prealloc) return judge_preallocation(ruling, operation);
   if (operation.kind != Kind::transfer || ruling.verdict == Verdict::allow) return ruling;
 

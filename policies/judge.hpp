@@ -55,6 +55,7 @@ struct Ruling {
   std::string_view spared_because = {};  // the level refuses it, but it is only logged
   bool only_suspected = false;           // it may or may not be a preallocation
   bool cannot_be_refused = false;        // the level refuses this wait, but it only fails
+  bool cannot_be_deferred = false;       // the framework uses this context at once
 };
 
 Ruling judge(const Settings& settings, const Scope& scope, const Operation& operation,

@@ -33,8 +33,9 @@ inline constexpr Words measure_words = {"launches", "allocations", "syncs", "tra
 
 inline constexpr int no_device = -1;
 
-// Where a transfer was seen. XLA's are seen twice: at PJRT, and on XLA's own thread at the driver.
-enum class Layer : uint8_t { driver, driver_beneath_pjrt, pjrt };
+// Where a transfer was seen. XLA's are seen twice: on the program's thread, at PJRT or for JAX's
+// downloads above it, and on XLA's own thread at the driver.
+enum class Layer : uint8_t { driver, driver_beneath_pjrt, pjrt, above_pjrt };
 
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): its fields are grouped by kind
 struct Operation {

@@ -194,6 +194,7 @@ Origin find_origin(const Stack& stack) {
                            (stack.python_is_unreadable && framework->copies != Copies::internal);
   origin.is_background = stack.python.empty() && author_of(find_site(stack)) != Author::program;
   origin.kernel_uploads = find_kernel_uploads(native);
+  origin.is_unkept_download = native.has(framework->unkept_downloads);
   origin.special_fix = find_fix(framework->special_fixes, native, python);
   origin.special_wait_fix = find_fix(framework->special_wait_fixes, native, python);
   origin.special_context_fix = find_fix(framework->special_context_fixes, native, python);

@@ -20,7 +20,8 @@ struct Origin {
   bool needs_probe_symbol = false;  // and is one too in a build that lacks that symbol
   bool is_background = false;  // a framework's own thread, with none of the program's code on it
   KernelUploads kernel_uploads = KernelUploads::none;
-  bool is_synchronize = false;  // the program called a function whose purpose is to wait
+  bool is_synchronize = false;      // the program called a function whose purpose is to wait
+  bool is_unkept_download = false;  // a failure would leave the array readable
   const SpecialFix* special_fix = nullptr;
   const SpecialFix* special_wait_fix = nullptr;
   const SpecialFix* special_context_fix = nullptr;

@@ -78,9 +78,16 @@ struct Framework {
   // For a context on a device that the program did not mean to use.
   std::initializer_list<SpecialFix> special_context_fixes = {};
 
+  // Set if it uses a context as soon as it has retained it.
+  std::string_view why_not_deferred = {};
+  std::string_view deferral_fix = {};
+
   // Hints, as NAME=value.
   Words cpu_only_hints = {};
   Words deferral_hints = {};
+
+  // Code whose download can fail at PJRT, because the array does not keep the result.
+  Words unkept_downloads = {};
 
   // Python that sets its own guard on downloads to `level`, unless the user has set that guard.
   std::string_view download_guard = {};

@@ -16,7 +16,7 @@ DIRECTIONS = ("host_to_device", "device_to_device", "device_to_host")
 
 @contextmanager
 def _pushed(push: Callable[[], object]) -> Iterator[None]:
-    """Opens a scope in the library. JAX's downloads can only be refused by JAX's own guard."""
+    """Opens a scope in the library. A JAX that its hooks do not fit needs its own guard set."""
     jax = sys.modules.get("jax") if active() else None
     jax_guard = getattr(jax, "transfer_guard_device_to_host", None)
     outer = None if jax_guard is None else process.guard_level_for_jax()

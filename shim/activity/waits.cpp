@@ -83,6 +83,8 @@ CUresult check_wait(const Call& call, Wait wait, int64_t began_ns) {
                             .wait_ns = static_cast<uint64_t>(length_ns),
                             .is_hidden = wait == Wait::hidden,
                             .is_for_transfer = direction.has_value()};
+  const WaitFilter filter = wait_filter.load(std::memory_order_relaxed);
+  if (filter != nullptr && filter(operation, began_ns, call.stream())) return CUDA_SUCCESS;
   if (watch::any(watch::counting)) count(Counter::syncs);
   if (!watch::any(watch::budgets | watch::inherited_scopes) &&
       screen(settings(), current_scope(), operation) == Verdict::allow) {
@@ -92,6 +94,26 @@ CUresult check_wait(const Call& call, Wait wait, int64_t began_ns) {
   }
   const bool is_refused = check_at_site(call, operation, began_ns) == Verdict::refused;
   return is_refused ? CUDA_ERROR_NOT_PERMITTED : CUDA_SUCCESS;
+}
+
+Verdict report_wait(Caller& caller, const Operation& wait, int64_t began_ns,
+                    std::optional<StreamSet> drained) {
+  const Verdict verdict = check(caller, wait);
+  if (!drained) return verdict;
+  Saving* saving = verdict != Verdict::allow ? saving_of(wait, caller.facts) : nullptr;
+  auto& savings = per_process<Savings>();
+  const std::lock_guard lock(savings.mutex);
+  savings.estimator.note_wait(
+      {began_ns, static_cast<int64_t>(wait.wait_ns), monotonic_ns(), *drained, saving});
+  watch::noted_streams.store(0, std::memory_order_relaxed);
+  return verdict;
+}
+
+void spend_wait(std::string_view api) {
+  if (watch::any(watch::counting)) count(Counter::syncs);
+  if (watch::any(watch::budgets) && current_scope().sync != SyncLevel::allow) {
+    spend_from_budgets(Measure::syncs, api, 1);
+  }
 }
 
 void note_transfer(Direction direction) { last_transfer = direction; }

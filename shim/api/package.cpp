@@ -8,7 +8,7 @@
 #include "shim/host/environment.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
-#include "shim/pjrt/hooks.hpp"
+#include "shim/pjrt/jax_hooks.hpp"
 #include "shim/pjrt/memory.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/json.hpp"
@@ -69,10 +69,7 @@ GUARD_EXPORT void guard_cannot_enforce(const char* message) { cannot_enforce(mes
 GUARD_EXPORT unsigned guard_end_python_budget(Budget* budget) { return close_budget(budget); }
 
 // The guard_level that JAX's own guard on downloads must have in this thread's scope.
-GUARD_EXPORT int guard_level_for_jax() {
-  hooks::warn_of_settings_lost_on_jax();
-  return static_cast<int>(level_for_own_guard(settings(), current_scope()));
-}
+GUARD_EXPORT int guard_level_for_jax() { return static_cast<int>(jax::level_for_own_guard_here()); }
 
 GUARD_EXPORT char* guard_findings() {
   const Reporter* reporter = open_reporter.load();

@@ -11,6 +11,9 @@ using Error = const struct OpaqueError*;  // null for success
 using Buffer = struct OpaqueBuffer*;
 using Device = struct OpaqueDevice*;
 using Memory = struct OpaqueMemory*;
+using Client = struct OpaqueClient*;
+using Executable = struct OpaqueExecutable*;
+using LoadedExecutable = struct OpaqueLoadedExecutable*;
 using Event = struct OpaqueEvent*;
 
 inline constexpr int permission_denied = 7;
@@ -34,16 +37,29 @@ enum class Slot : uint8_t {
   error_message = 6,
   error_code = 7,
   destroy_event = 10,
+  event_is_ready = 11,
   event_error = 12,
+  create_client = 15,
+  destroy_client = 16,
+  client_devices = 21,
   from_host = 27,
   device_number = 36,
   memory_statistics = 39,
   memory_kind = 41,
   memory_devices = 44,
+  destroy_executable = 45,
+  output_count = 49,
+  destroy_loaded_executable = 55,
+  executable_of = 56,
+  execute = 60,
+  destroy_buffer = 63,
+  buffer_type = 64,
+  buffer_dimensions = 65,
   buffer_size = 69,
   buffer_memory = 71,
   copy_to_device = 74,
   to_host = 75,
+  ready_event = 77,
   copy_to_memory = 97,
   create_event = 131,
   set_event = 132,
@@ -91,9 +107,43 @@ struct Copy {
   Target target;
 };
 
-struct OnEvent {
+// The arguments of the calls that make or destroy one object.
+template <typename Subject>
+struct On {
   Head head;
-  Event event;
+  Subject subject;
+};
+
+struct Execute {
+  Head head;
+  LoadedExecutable executable;
+  void* options;
+  const void* inputs;
+  size_t device_count;
+  size_t input_count;
+  Buffer* const* outputs;  // a list for each device
+  Event* completions;      // null, or one for each device
+};
+
+struct Option {
+  enum class Type : int { text, number, numbers, fraction, boolean };  // NOLINT(*-enum-size)
+
+  Head head;
+  List<char> name;
+  Type type;
+  union {
+    const char* text;
+    const int64_t* numbers;
+    bool boolean;
+  };
+  size_t count;
+};
+
+struct CreateClient {
+  Head head;
+  List<Option> options;
+  void* key_value_store[4];
+  Client client;
 };
 
 struct SetEvent {

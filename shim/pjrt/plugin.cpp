@@ -5,19 +5,6 @@
 #include "policies/operation.hpp"
 
 namespace guard::pjrt {
-namespace {
-
-template <typename Answer, typename Subject>
-std::optional<Answer> ask(Slot slot, Subject subject) {
-  if (subject == nullptr) return std::nullopt;
-  Question<Subject, Answer> question{{sizeof question}, subject, {}};
-  Question<Error, int> failure{{sizeof failure}, call(slot, &question), 0};
-  if (failure.subject == nullptr) return question.answer;
-  call<void>(Slot::destroy_error, &failure);
-  return std::nullopt;
-}
-
-}  // namespace
 
 std::optional<int> place_of(Device device) { return ask<int>(Slot::device_number, device); }
 

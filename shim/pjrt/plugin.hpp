@@ -3,7 +3,7 @@
 
 #include <atomic>
 #include <optional>
-#include <string>
+#include <type_traits>
 
 #include "shim/pjrt/api.hpp"
 
@@ -22,6 +22,27 @@ Result call(Slot slot, void* arguments) {
   return functions[static_cast<size_t>(slot)](arguments);
 }
 
+template <typename Subject>
+void destroy(Slot slot, Subject subject) {
+  if (subject == nullptr) return;
+  On<Subject> arguments{{sizeof arguments}, subject};
+  if constexpr (std::is_same_v<Subject, Error>) {
+    call<void>(slot, &arguments);
+  } else {
+    destroy(Slot::destroy_error, call(slot, &arguments));
+  }
+}
+
+// Empty if the plugin refuses.
+template <typename Answer, typename Subject>
+std::optional<Answer> ask(Slot slot, Subject subject) {
+  if (subject == nullptr) return std::nullopt;
+  Question<Subject, Answer> question{{sizeof question}, subject, {}};
+  const Error error = call(slot, &question);
+  destroy(Slot::destroy_error, error);
+  return error == nullptr ? std::optional(question.answer) : std::nullopt;
+}
+
 // Each is empty if the plugin refuses. Host memory is `no_device`.
 std::optional<int> place_of(Device device);
 std::optional<int> place_of(Memory memory);
@@ -29,11 +50,3 @@ std::optional<int> place_of(Buffer buffer);
 std::optional<uint64_t> size_of(Buffer buffer);
 
 }  // namespace guard::pjrt
-
-namespace guard {
-
-// Runs Python code in the program's interpreter: at once if this thread holds the GIL, else when
-// the main thread next does. The GIL is never taken, and an exception is dropped.
-void run_python(const std::string& code);
-
-}  // namespace guard

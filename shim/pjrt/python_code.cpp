@@ -1,40 +1,65 @@
-#include "shim/pjrt/plugin.hpp"
+#include "shim/pjrt/python_code.hpp"
 
-#include "shim/host/modules.hpp"
-
-namespace guard {
+namespace guard::python {
 namespace {
 
 std::optional<Module> find_python() {
   return find_module([](const Module& module) { return module.find("Py_IsInitialized"); });
 }
 
-int run_and_delete(void* text) {
+bool run_in(Object names, const char* file_name, const char* code) {
   constexpr int file_input = 257;
-  const auto* code = static_cast<std::string*>(text);
-  const auto python = find_python();
-  if (void* names = python ? python->call<void*>("PyDict_New").value_or(nullptr) : nullptr) {
-    void* result =
-        python->call<void*>("PyRun_StringFlags", code->c_str(), file_input, names, names, nullptr)
-            .value_or(nullptr);
-    if (result == nullptr) python->call<int>("PyErr_Clear");
-    for (void* object : {result, names}) python->call<int>("Py_DecRef", object);
+  // An import by native code looks for these in the calling frame's globals.
+  const Object builtins = call("PyEval_GetBuiltins");
+  if (names == nullptr || call<int>("PyDict_SetItemString", names, "__builtins__", builtins) != 0) {
+    return false;
   }
-  delete code;
-  return 0;
+  const Owned compiled(call("Py_CompileString", code, file_name, file_input));
+  if (compiled.get() == nullptr) return false;
+  return Owned(call("PyEval_EvalCode", compiled.get(), names, names)).get() != nullptr;
+}
+
+bool call_install(Object names, std::span<const Function> functions) {
+  const Owned arguments(call("PyTuple_New", functions.size()));
+  if (arguments.get() == nullptr) return false;
+  for (size_t at = 0; at < functions.size(); ++at) {
+    const Object function = call("PyCFunction_NewEx", &functions[at], Object{}, Object{});
+    if (function == nullptr) return false;
+    call<int>("PyTuple_SetItem", arguments.get(), at, function);
+  }
+  const Object install = call("PyDict_GetItemString", names, "install");
+  return Owned(call("PyObject_CallObject", install, arguments.get())).get() != nullptr;
 }
 
 }  // namespace
 
-void run_python(const std::string& code) {
+void run_with_gil(int (*task)(void*)) {
   const auto python = find_python();
   if (!python || python->call<int>("Py_IsInitialized").value_or(0) == 0) return;
-  auto* copy = new std::string(code);
   if (python->call<int>("PyGILState_Check").value_or(0) != 0) {
-    run_and_delete(copy);
-  } else if (python->call<int>("Py_AddPendingCall", &run_and_delete, copy) != 0) {
-    delete copy;
+    task(nullptr);
+  } else {
+    python->call<int>("Py_AddPendingCall", task, nullptr);
   }
 }
 
-}  // namespace guard
+const Module& interpreter() {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): its code is running
+  static const Module module = *find_python();
+  return module;
+}
+
+bool install_module(const char* file_name, const char* code, std::span<const Function> functions) {
+  const Owned names(call("PyDict_New"));
+  const bool succeeded =
+      run_in(names.get(), file_name, code) && call_install(names.get(), functions);
+  if (!succeeded) call<int>("PyErr_Clear");
+  return succeeded;
+}
+
+void run(const std::string& code) {
+  const Owned names(call("PyDict_New"));
+  if (!run_in(names.get(), "<string>", code.c_str())) call<int>("PyErr_Clear");
+}
+
+}  // namespace guard::python

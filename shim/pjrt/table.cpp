@@ -1,12 +1,15 @@
 #include <cstring>
 
-#include "policies/frameworks/jax.hpp"
 #include "policies/words.hpp"
-#include "shim/check/scopes.hpp"
+#include "shim/activity/waits.hpp"
 #include "shim/host/modules.hpp"
+#include "shim/pjrt/client.hpp"
+#include "shim/pjrt/executions.hpp"
 #include "shim/pjrt/hooks.hpp"
+#include "shim/pjrt/jax_hooks.hpp"
 #include "shim/pjrt/memory.hpp"
 #include "shim/pjrt/plugin.hpp"
+#include "shim/pjrt/refusals.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/text.hpp"
 #include "shim/transfers/transfers.hpp"
@@ -33,6 +36,11 @@ const Table* with_hooks(const Table* real) {
   const auto hook = [functions](Slot slot, auto* function) {
     functions[static_cast<size_t>(slot)] = reinterpret_cast<void*>(function);
   };
+  hook(Slot::create_client, create_client);
+  hook(Slot::destroy_client, destroy_client);
+  hook(Slot::execute, execute);
+  hook(Slot::destroy_loaded_executable, destroy_loaded_executable);
+  hook(Slot::destroy_buffer, destroy_buffer);
   hook(Slot::from_host, buffer_from_host);
   hook(Slot::to_host, buffer_to_host);
   hook(Slot::copy_to_device, copy_buffer_to_device);
@@ -46,17 +54,13 @@ const Table* with_hooks(const Table* real) {
   hook(Slot::error_code, get_error_code);
   real_table = real;
   pjrt_is_hooked = true;
-  warn_of_settings_lost_on_jax();
+  wait_filter = take_over_wait;
   return reinterpret_cast<const Table*>(functions);
 }
 
 const Table* get_hooked_table() {
   static const Table* const table = with_hooks(reinterpret_cast<GetTable>(real_getter.load())());
-  // Should this fail, the first download that slips through says so.
-  if (const auto level = level_for_own_guard(settings(), {}); level != TransferLevel::allow) {
-    run_python("level = '" + std::string(word_for(words_of<TransferLevel>, level)) + "'" +
-               std::string(frameworks::jax.download_guard));
-  }
+  jax::install_hooks();
   return table;
 }
 
@@ -70,14 +74,6 @@ void* wrap_plugin(void* get_table) {
   const bool is_ours =
       real_getter.compare_exchange_strong(earlier, get_table) || earlier == get_table;
   return is_ours ? reinterpret_cast<void*>(get_hooked_table) : get_table;
-}
-
-void warn_of_settings_lost_on_jax() {
-  const bool refuses = level_for_own_guard(settings(), current_scope()) != TransferLevel::allow;
-  const auto lost = settings_lost_on_own_guard(settings());
-  if (refuses && !lost.empty() && real_table != nullptr) {
-    warn("JAX's downloads are refused by its own guard, which does not heed " + alternatives(lost));
-  }
 }
 
 }  // namespace guard::hooks

@@ -58,7 +58,9 @@ std::string_view fix_for_wait(const Operation& wait, const Origin& origin) {
   }
   if (origin.special_wait_fix != nullptr) return origin.special_wait_fix->fix;
   const Framework* framework = origin.framework;
-  if (framework != nullptr && framework->copies == Copies::classified && !origin.is_synchronize) {
+  const bool is_known = framework != nullptr && (framework->copies == Copies::classified ||
+                                                 framework->copies == Copies::through_pjrt);
+  if (is_known && !origin.is_synchronize) {
     const bool uploads = wait.is_for_transfer && wait.direction == Direction::host_to_device;
     if (wait.is_hidden && !uploads) {
       return "keep the value on the device, and read it once in many steps";
@@ -130,6 +132,7 @@ std::string describe(const Operation& operation, const Ruling& ruling) {
 }
 
 std::string_view fix_for(const Finding& finding) {
+  if (finding.ruling.cannot_be_deferred) return finding.ruling.origin.framework->deferral_fix;
   const bool asked_to_defer =
       finding.ruling.verdict == Verdict::deferred || !finding.operation.needed_because.empty();
   switch (finding.operation.kind) {
@@ -174,7 +177,10 @@ std::string reason_for(const Finding& finding) {
   reason += operation.remark;
   if (finding.ruling.cannot_be_refused) reason += ", and this caller cannot be given an error";
   if (finding.ruling.only_suspected) reason += ", and it follows a query of the free size";
-  if (!operation.needed_because.empty()) reason += ", but " + std::string(operation.needed_because);
+  const std::string_view why_not_deferred = finding.ruling.cannot_be_deferred
+                                                ? finding.ruling.origin.framework->why_not_deferred
+                                                : operation.needed_because;
+  if (!why_not_deferred.empty()) reason += ", but " + std::string(why_not_deferred);
   if (!finding.ruling.spared_because.empty()) reason += ", but " + explain_sparing(finding.ruling);
   return reason;
 }

@@ -40,16 +40,19 @@ void walk(const Interpreter& python, Object frame, Visitor visit) {
   }
 }
 
+Object innermost_frame(const Interpreter& python) {
+  const PythonLayout& at = *python.layout;
+  const Object thread = python.this_thread();
+  const Object frame = thread != nullptr ? field(thread, at.thread_frame) : nullptr;
+  return frame != nullptr && at.cframe_frame != absent ? field(frame, at.cframe_frame) : frame;
+}
+
 // This thread's frames, then those from `borrowed` outwards.
 template <typename Visitor>
 void walk(Object borrowed, Visitor visit) {
   const Interpreter* python = readable_interpreter();
   if (python == nullptr) return;
-  const PythonLayout& at = *python->layout;
-  const Object thread = python->this_thread();
-  Object frame = thread != nullptr ? field(thread, at.thread_frame) : nullptr;
-  if (frame != nullptr && at.cframe_frame != absent) frame = field(frame, at.cframe_frame);
-  for (const Object first : {frame, borrowed}) walk(*python, first, visit);
+  for (const Object first : {innermost_frame(*python), borrowed}) walk(*python, first, visit);
 }
 
 struct Letters {
@@ -133,6 +136,11 @@ uint64_t digest(std::string_view bytes) {
 }
 
 }  // namespace
+
+PythonObject this_python_frame() {
+  const Interpreter* python = readable_interpreter();
+  return python != nullptr ? innermost_frame(*python) : nullptr;
+}
 
 uint64_t hash_python_frames(Object borrowed) {
   uint64_t hash = 0;

@@ -9,6 +9,9 @@
 
 namespace guard {
 
+// The innermost, for another thread to borrow. Null if there is none.
+PythonObject this_python_frame();
+
 // Tells stacks apart without working out their lines.
 uint64_t hash_python_frames(PythonObject borrowed);
 

@@ -82,7 +82,7 @@ bool Transfers::pass(std::string_view api, Layer layer) const {
         total.pageable_bytes == 0};
   }
   if (check(std::span(operations).first(used)) == Verdict::refused) return false;
-  if (layer != Layer::pjrt && copies > 0) spend(Measure::transfers, api, copies);
+  if (layer < Layer::pjrt && copies > 0) spend(Measure::transfers, api, copies);
   return true;
 }
 

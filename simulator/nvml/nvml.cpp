@@ -168,6 +168,11 @@ Result nvmlSystemGetDriverVersion(char* version, unsigned size) {
   return serve(__func__, [&](RecordLine&) { return store_text(version, size, kDriverRelease); });
 }
 
+Result nvmlSystemGetNVMLVersion(char* version, unsigned size) {
+  const std::string text = std::to_string(kDriverVersion / 1000) + "." + kDriverRelease;
+  return serve(__func__, [&](RecordLine&) { return store_text(version, size, text); });
+}
+
 Result nvmlSystemGetCudaDriverVersion(int* version) {
   return serve(__func__, [&](RecordLine&) { return store(version, kDriverVersion); });
 }
@@ -281,12 +286,18 @@ Result nvmlDeviceGetComputeRunningProcesses_v3(Card card, unsigned* count, void*
   return no_processes(__func__, card, count);
 }
 
-// The card has no NVLink and is in no fabric. These read nothing past their first argument.
+// The card has no NVLink. These read nothing past their first argument.
 Result nvmlDeviceGetNvLinkState(Card card) { return unsupported(__func__, card); }
 Result nvmlDeviceGetNvLinkCapability(Card card) { return unsupported(__func__, card); }
 Result nvmlDeviceGetNvLinkRemoteDeviceType(Card card) { return unsupported(__func__, card); }
 Result nvmlDeviceGetNvLinkRemotePciInfo_v2(Card card) { return unsupported(__func__, card); }
-Result nvmlDeviceGetGpuFabricInfoV(Card card) { return unsupported(__func__, card); }
+
+// A card that is in no fabric says so in the state. Older XLA aborts on an error.
+Result nvmlDeviceGetGpuFabricInfoV(Card card, Fabric* fabric) {
+  return serve_card(__func__, card, [&](int) {
+    return fabric != nullptr ? store(fabric, {.version = fabric->version}) : kInvalidArgument;
+  });
+}
 
 }  // extern "C"
 #pragma GCC visibility pop

@@ -39,6 +39,15 @@ struct FieldValue {
 inline constexpr unsigned kNvLinkCountField = 91;
 inline constexpr int kUnsignedIntValue = 1;
 
+// The members that every version has.
+struct Fabric {
+  unsigned version;
+  unsigned char cluster[16] = {};
+  Result status = kSuccess;
+  unsigned clique = 0;
+  unsigned char state = 0;  // not supported
+};
+
 struct Pci {
   char short_bus_id[16];
   unsigned domain, bus, device, device_id, subsystem_id;

@@ -260,5 +260,5 @@ def test_an_older_pjrt_plugin_gets_an_error_that_its_client_can_read(script, com
     """)
     assert uploads.unguarded().value == [0, ""]
     run = uploads.guarded(GUARD_TRANSFER="disallow")
-    assert run.value == [7, "cudaguard"]
+    assert run.value == [7, "Disallowed host-to-device transfer of float32[2,3]"]
     assert "refused an implicit host-to-device transfer of 24 B" in run.err

@@ -103,7 +103,6 @@ def test_only_the_large_upload_is_refused_in_jax(framework):  # jax#16002
     assert run.value == [4, "PERMISSION_DENIED", 4]
     assert "refused an implicit host-to-device transfer of 4 MiB on GPU 0\n" in run.err
     assert "fix: upload it explicitly (jax.device_put())" in run.err
-    assert run.err.count("its own guard, which does not heed GUARD_TRANSFER_MIN_SIZE\n") == 1
 
 
 def test_jax_downloads_follow_explicit_scopes_audits_and_its_own_overrides(framework):
@@ -122,7 +121,7 @@ def test_jax_downloads_follow_explicit_scopes_audits_and_its_own_overrides(frame
     )
     run = reads.guarded(GUARD_TRANSFER="disallow")
     assert run.value == [None, [1], [1]]
-    assert run.err.count("warning: transfers by XLA are logged rather than refused") == 1
+    assert (run.err.count("refused an implicit"), run.err.count("warning")) == (1, 0)
     audit = reads.guarded(GUARD_MODE="audit", GUARD_TRANSFER="disallow", log=True)
     assert audit.value == reads.unguarded().value == [[1]] * 3
     assert [found["action"] for found in audit.findings("transfer")] == ["would_refuse"]

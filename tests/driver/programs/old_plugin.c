@@ -30,5 +30,5 @@ void upload(void* (**table)(void*)) {
     table[6](&message);
     table[5](&message);
   }
-  printf("[%d, \"%.9s\"]\n", (int)(intptr_t)code.answer, message.answer ? message.answer : "");
+  printf("[%d, \"%.50s\"]\n", (int)(intptr_t)code.answer, message.answer ? message.answer : "");
 }

@@ -1,0 +1,142 @@
+#include "shim/pjrt/client.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <vector>
+
+#include "policies/frameworks/jax.hpp"
+#include "shim/check/caller.hpp"
+#include "shim/host/per_process.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/lifecycle/lifecycle.hpp"
+#include "shim/pjrt/memory.hpp"
+#include "shim/pjrt/plugin.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/process/pool_use.hpp"
+#include "shim/real/driver.hpp"
+#include "shim/startup/init.hpp"
+
+namespace guard::hooks {
+namespace {
+
+using namespace pjrt;
+using Options = std::vector<Option>;
+
+struct Clients {
+  std::mutex mutex;
+  std::vector<Client> all;
+};
+
+Option* find(Options& options, std::string_view name) {
+  const auto found = std::ranges::find_if(options, [name](const Option& option) {
+    return std::string_view(option.name.items, option.name.count) == name;
+  });
+  return found != options.end() ? &*found : nullptr;
+}
+
+// Empty if XLA may have them all, or if they cannot be told yet.
+std::vector<int64_t> allowed_devices() {
+  if (!settings().enforcing() || settings().devices.is_all()) return {};
+  run_first_call_once();
+  const Undisturbed undisturbed;
+  if (Caller().facts.suppressed.has(Kind::device)) return {};
+  const auto by_driver = driver::device_count();
+  const int visible = by_driver ? *by_driver : count_without_driver().devices;
+  std::vector<int64_t> devices;
+  for (int device = 0; device < visible; ++device) {
+    if (is_allowed(device, visible)) devices.push_back(device);
+  }
+  return std::ssize(devices) < visible ? devices : std::vector<int64_t>();
+}
+
+// A program that names its own devices keeps them, and is refused those that it may not use.
+void keep_to(const std::vector<int64_t>& devices, Options& options) {
+  constexpr std::string_view name = "visible_devices";
+  if (devices.empty() || find(options, name) != nullptr) return;
+  options.push_back({.head = {sizeof(Option)},
+                     .name = {name.data(), name.size()},
+                     .type = Option::Type::numbers,
+                     .numbers = devices.data(),
+                     .count = devices.size()});
+}
+
+// The policy "0.75+" reserves 75% and then grows to the whole card, but a pool that reserves
+// nothing would stop at 75%. No hint can mend that: JAX rejects its two variables for the fraction
+// together, and the program may yet set the other one.
+void restore_capacity(Options& options) {
+  constexpr std::string_view whole_card = "1.0";
+  const std::string_view hint = *frameworks::jax.growth_switches.begin();
+  if (!configuration().hint_plan.hints.contains(hint.substr(0, hint.find('=')))) return;
+  const Option* preallocate = find(options, "preallocate");
+  Option* policy = find(options, "memory_fraction_policy");
+  if (preallocate == nullptr || preallocate->type != Option::Type::boolean ||
+      preallocate->boolean || policy == nullptr || policy->type != Option::Type::text ||
+      !std::string_view(policy->text, policy->count).ends_with('+')) {
+    return;
+  }
+  policy->text = whole_card.data();
+  policy->count = whole_card.size();
+}
+
+std::optional<PoolUse> pool_use_of(Device device) {
+  struct {
+    MemoryStatistics known;
+    std::array<OptionalNumber, 32> rest;  // the plugin fills these too
+  } statistics{};
+  statistics.known.head.size = sizeof statistics;
+  statistics.known.device = device;
+  const Error error = read_memory_statistics(&statistics.known);
+  destroy(Slot::destroy_error, error);
+  if (error != nullptr) return std::nullopt;
+  const int64_t used = statistics.known.bytes_in_use;
+  return PoolUse{static_cast<uint64_t>(used),
+                 static_cast<uint64_t>(std::max(used, statistics.known.peak_bytes_in_use.value))};
+}
+
+void read_pools() {
+  auto& [mutex, clients] = per_process<Clients>();
+  const std::lock_guard lock(mutex);
+  std::optional<PoolUse> fullest;
+  for (const Client client : clients) {
+    const auto devices = ask<List<Device>>(Slot::client_devices, client).value_or(List<Device>{});
+    for (const Device device : std::span(devices.items, devices.count)) {
+      const std::optional<PoolUse> use = pool_use_of(device);
+      if (!use) continue;
+      const PoolUse before = fullest.value_or(PoolUse{});
+      fullest = {std::max(before.bytes, use->bytes), std::max(before.peak_bytes, use->peak_bytes)};
+    }
+  }
+  if (fullest) pool_use.store(*fullest);
+}
+
+}  // namespace
+
+Error create_client(CreateClient* arguments) {
+  if (arguments->head.size < sizeof *arguments) return call(Slot::create_client, arguments);
+  const List<Option> given = arguments->options;
+  Options options(given.items, given.items + given.count);
+  const std::vector<int64_t> devices = allowed_devices();
+  keep_to(devices, options);
+  restore_capacity(options);
+
+  arguments->options = {options.data(), options.size()};
+  const Error error = call(Slot::create_client, arguments);
+  arguments->options = given;
+  if (error != nullptr) return error;
+
+  auto& [mutex, clients] = per_process<Clients>();
+  const std::lock_guard lock(mutex);
+  clients.push_back(arguments->client);
+  pool_reader = read_pools;
+  return nullptr;
+}
+
+Error destroy_client(On<Client>* arguments) {
+  auto& [mutex, clients] = per_process<Clients>();
+  std::unique_lock lock(mutex);
+  std::erase(clients, arguments->subject);
+  lock.unlock();
+  return call(Slot::destroy_client, arguments);
+}
+
+}  // namespace guard::hooks

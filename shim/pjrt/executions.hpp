@@ -1,0 +1,25 @@
+// Running a compiled function. A host callback or a loop's condition makes that call wait for the
+// device. XLA aborts if such a wait fails, so a refusal comes when the whole call has completed.
+#pragma once
+
+#include "policies/operation.hpp"
+#include "shim/check/call.hpp"
+#include "shim/pjrt/api.hpp"
+
+namespace guard::pjrt {
+
+// Whether the newest call's result is known not to be ready yet.
+bool is_executing();
+
+// Sees a wait at the driver first. True if it is XLA's, and has been dealt with.
+bool take_over_wait(Operation wait, int64_t began_ns, CUstream stream);
+
+}  // namespace guard::pjrt
+
+namespace guard::hooks {
+
+pjrt::Error execute(pjrt::Execute* arguments);
+pjrt::Error destroy_loaded_executable(pjrt::On<pjrt::LoadedExecutable>* arguments);
+pjrt::Error destroy_buffer(pjrt::On<pjrt::Buffer>* arguments);
+
+}  // namespace guard::hooks

@@ -1,0 +1,7 @@
+shim_sources += custom_target(
+  'jax_hooks',
+  input: ['embed.py', 'jax_hooks.py'],
+  output: 'jax_hooks.inc',
+  command: [python, '@INPUT@', '@OUTPUT@'],
+)
+shim_sources += files('client.cpp', 'executions.cpp', 'jax_hooks.cpp', 'refusals.cpp')

@@ -1,0 +1,31 @@
+// The error that JAX raises for a refusal, and its text.
+#pragma once
+
+#include <string>
+
+#include "policies/operation.hpp"
+#include "shim/pjrt/api.hpp"
+
+namespace guard::pjrt {
+
+// As JAX writes it: `float32[2,3]`.
+std::string describe_array(int element_type, List<int64_t> dimensions);
+std::string describe_array(Buffer buffer);
+std::string describe_transfer(Direction direction, const std::string& array);
+
+// Adds the user's line to what was refused.
+std::string explain_refusal(const std::string& what);
+
+// A newer plugin's errors carry a table of functions, so it has to make one for us. For an older
+// plugin it is a sentinel that the three hooks below recognise.
+Error refusal(const std::string& what);
+
+}  // namespace guard::pjrt
+
+namespace guard::hooks {
+
+void destroy_error(pjrt::On<pjrt::Error>* arguments);
+void get_error_message(pjrt::Question<pjrt::Error, pjrt::List<char>>* arguments);
+pjrt::Error get_error_code(pjrt::Question<pjrt::Error, int>* arguments);
+
+}  // namespace guard::hooks
