@@ -13,7 +13,7 @@ from bench.process_costs import (
     process_start,
     pytorch_loop,
 )
-from bench.report_reading import report_reading
+from bench.report_reading import fleet_reading, report_reading
 from bench.simulated_memory import simulated_memory
 from bench.wait_savings import wait_savings
 
@@ -31,6 +31,7 @@ BENCHMARKS = {
         group_start,
         import_check,
         report_reading,
+        fleet_reading,
         simulated_memory,
         wait_savings,
     )

@@ -4,6 +4,8 @@ import json
 import random
 
 START = 1_700_000_000
+PROGRAM = "/usr/bin/python3"
+GiB = 1 << 30
 
 
 def frame(file="/app/train.py", line=1, function="step"):
@@ -13,9 +15,9 @@ def frame(file="/app/train.py", line=1, function="step"):
 class Writer:
     """The lines of one process. Each is a second after the last, unless it is given a time."""
 
-    def __init__(self, pid=10, host="node", time=START, rank=None, ppid=5):
+    def __init__(self, pid=10, host="node", time=START, rank=None, ppid=5, **start):
         self.pid, self.host, self.time, self.lines = pid, host, time - 1, []
-        self.add("start", version="0.1.0", ppid=ppid, rank=rank, program="/usr/bin/python3")
+        self.add("start", version="0.1.0", ppid=ppid, rank=rank, program=PROGRAM, **start)
 
     def add(self, event, time=None, **fields):
         self.time = self.time + 1 if time is None else time
@@ -48,6 +50,73 @@ class Writer:
 
     def __str__(self):
         return "".join(self.lines)
+
+
+class Beating(Writer):
+    """A process with labels and a heartbeat each minute, as the library writes them now."""
+
+    def __init__(self, pid=10, host="node", time=START, rank=None, **labels):
+        labels = {"user": "alice", "script": "train.py"} | labels
+        super().__init__(pid, host, time, rank, started=time, interval_seconds=60, labels=labels)
+        self.peak = 0
+
+    def beat(self, held=GiB, event="totals", **fields):
+        self.peak = max(self.peak, held)
+        sizes = {"held_bytes": held, "peak_bytes": self.peak}
+        sizes |= {"pinned_bytes": 0, "peak_pinned_bytes": 0}
+        return self.add(event, time=self.time + 54, **sizes | fields)
+
+    def rotated(self):
+        """Returns the file so far, and begins the next."""
+        old, start = str(self), json.loads(self.lines[0])
+        self.lines = [json.dumps(start | {"time": self.time, "repeated": True}) + "\n"]
+        return old
+
+
+def server(log, beats, failures):
+    """It leaks, and in its last beats runs out of memory."""
+    handle, remember = frame("/srv/serve.py", 31, "handle"), frame("/srv/serve.py", 12, "remember")
+    join = frame("/venv/site-packages/engine/ranks.py", 80, "join")
+    holders = [
+        {"user_site": remember, "site": remember, "library": None, "bytes": 77 * GiB},
+        {"user_site": handle, "site": join, "library": "libnccl.so.2", "bytes": 2 * GiB},
+    ]
+    for beat in range(beats - failures):
+        log.beat(79 * GiB * (beat + 1) // (beats - failures))
+    log.pair("oom", "out_of_memory", handle, bytes=GiB, held_bytes=79 * GiB, holders=holders)
+    for failure in range(1, failures + 1):
+        log.count("oom", 149 * failure // failures, last_time=log.time).beat(79 * GiB)
+    return log
+
+
+def trainer(log, beats, share, stuck_beats=0):
+    """It loses `share` of its time at one line, and may then be stuck at another."""
+    folder = f"/home/{json.loads(log.lines[0])['labels']['user']}"
+    log.pair("read", "sync", frame(f"{folder}/train.py", 3), hidden=True, fix="read it less often")
+    for beat in range(1, beats + 1):
+        figures = {"saving_seconds": 55 * share * beat, "last_time": log.time}
+        log.count("read", 500 * beat, 0, 55 * share * beat, **figures).beat(40 * GiB)
+    barrier = frame(f"{folder}/train.py", 40, "evaluate")
+    for beat in range(1, stuck_beats + 1):
+        log.beat(40 * GiB, waiting={"site": barrier, "user_site": barrier, "seconds": 60 * beat})
+    return log
+
+
+def fleet(jobs, ranks):
+    """One server, and training jobs that are all seen last at about the same time.
+
+    Job 1 is stuck but for its last rank, job 2 wastes the most, job 3 has died and job 4 ended.
+    """
+    chance = random.Random(0)
+    yield server(Beating(1, "web", user="bob", script="serve.py"), beats=60, failures=8)
+    for job in range(1, jobs + 1):
+        late, share = chance.randrange(30), 0.9 if job == 2 else chance.uniform(0.01, 0.3)
+        labels = {"user": f"user{job % 20}", "job": str(job)}
+        for rank in range(ranks):
+            log = Beating(job * 100 + rank, f"node{job}", START + 55 * late, rank, **labels)
+            stuck = 5 if job == 1 and rank < ranks - 1 else 0
+            trainer(log, (50 if job in (3, 4) else 59 - stuck) - late, share, stuck)
+            yield log.beat(event="end") if job == 4 else log
 
 
 JOB_SITES = [

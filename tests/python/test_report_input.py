@@ -75,6 +75,9 @@ def test_a_log_in_another_form_gives_the_same_sites(clean, cudaguard, tmp_path):
     for name, (content, damaged) in forms.items():
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         report = report_of(cudaguard, name)
+        for site in report["sites"] if name == "cut off" else []:  # it has lost its `end`
+            assert site["lower_bound"]
+            site["lower_bound"] = False
         assert (report["sites"], report["damaged_lines"]) == (expected["sites"], damaged), name
     assert "Skipped 6 damaged lines, in foreign lines" in cudaguard("report", "foreign lines").out
     assert "gzip data is cut off or corrupt" in cudaguard("report", "gzip with no end").out

@@ -3,17 +3,18 @@
 import gzip
 import json
 import sys
+import time
 from collections import Counter
 
 import pytest
 from harness.cache import CACHE, ROOT
-from python.report_logs import START, Writer
+from python.report_logs import START, Beating, Writer, frame, server
 
 pytest.importorskip("hypothesis")
 sys.path.append(str(ROOT / "python"))
 
 from cudaguard.commands.parsing import CommandError
-from cudaguard.report import baseline, command, merging, reading, sources, stored
+from cudaguard.report import baseline, command, labels, merging, reading, sources, stored
 from cudaguard.report.processes import Fate
 from hypothesis import HealthCheck, configuration, given, settings
 from hypothesis import strategies as st
@@ -40,7 +41,7 @@ def read(tmp_path):
         paths = [tmp_path / str(number) for number in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return merging.merge(reading.read(sources.find(map(str, paths)), since))
+        return merging.merge(reading.read(sources.find(map(str, paths)), since, labels.Selection()))
 
     return merged
 
@@ -116,15 +117,23 @@ def test_a_log_that_is_cut_off_anywhere_invents_nothing(read, job, zipped, data)
     assert report.damage.lines.total() <= 1
 
 
-@settings(seeded, max_examples=250)
+def objects_in(record):
+    items = (item for v in record.values() for item in (v if type(v) is list else [v]))
+    return [item for item in items if type(item) is dict and item]
+
+
+@settings(seeded, max_examples=400)
 @given(st.data())
 def test_any_value_in_any_field_gives_a_report_that_is_its_own_baseline(read, tmp_path, data):
     logs = [Writer(pid=rank, rank=rank).finding("x").count("x", 2, 8) for rank in (0, 1)]
-    records = [json.loads(line) for line in logs[0].add("totals", launches=1).lines + logs[1].lines]
+    logs[0].add("totals", launches=1)
+    logs.append(server(Beating(pid=9, time=time.time() - 60, job="7"), beats=2, failures=1))
+    logs[-1].beat(waiting={"site": frame(), "user_site": frame(), "api": "cu", "seconds": 60})
+    records = [json.loads(line) for log in logs for line in log.lines]
     for _ in range(data.draw(st.integers(1, 3))):
         record = data.draw(st.sampled_from(records))
-        if type(record.get("site")) is dict and record["site"] and data.draw(st.booleans()):
-            record = record["site"]
+        while (inner := objects_in(record)) and data.draw(st.booleans()):
+            record = data.draw(st.sampled_from(inner))
         record[data.draw(st.sampled_from(sorted(record)))] = data.draw(values)
     try:
         report = read("".join(json.dumps(record) + "\n" for record in records))

@@ -10,12 +10,17 @@ def add_to(commands: Commands) -> None:
     parser = commands.add_parser("report", help=summary, description=summary)
     add = parser.add_argument
     add("logs", nargs="+", metavar="LOG", help="a log, a folder of logs, or - for standard input")
-    formats = ("text", "json", "html", "github", "suppressions")
+    formats = ("text", "json", "html", "github", "prometheus", "suppressions")
     add("--format", choices=formats, default="text", type=str.lower, help="(default: text)")
     add("--since", metavar="AGE", help="only what happened since, as in 1h or 2026-01-31T08:00")
+    add("--by", metavar="LABEL", help="one section for each value, as in user or job")
+    matching = "only the processes with that label; it can be repeated"
+    add("--where", metavar="LABEL=VALUE", action="append", default=[], help=matching)
+    copied = "judge who is running at the time of the logs' last line, not now"
+    add("--copied", action="store_true", help=copied)
     add("--baseline", metavar="OLD.json", help="only the sites that this earlier report lacks")
     add("--max-growth", metavar="20%", help="with --baseline, also what has grown by more")
-    add("--all", action="store_true", help="also the lines that stopped after start-up")
+    add("--all", action="store_true", help="fold nothing away, not even the lines of start-up")
     add(
         "--check", action="store_true", help="exit 1 if anything is left, 2 if nothing was recorded"
     )

@@ -95,6 +95,7 @@ def _at_users_lines(pairs: list[Site]) -> dict[Site, list[Site]]:
             dataclasses.replace(group[0].finding, frame=group[0].finding.line),
             package_file=group[0].line_file,
             count=sum(pair.count for pair in group),
+            is_lower_bound=any(pair.is_lower_bound for pair in group),
         ): group
         for group in groups.values()
     }
@@ -103,7 +104,7 @@ def _at_users_lines(pairs: list[Site]) -> dict[Site, list[Site]]:
 def _by_site(report: Report, pairs: list[Site]) -> dict[Site, list[Site]]:
     groups = defaultdict(list)
     for pair in pairs:
-        groups[report.site_of[pair.id]].append(pair)
+        groups[report.site_of[pair]].append(pair)
     return groups
 
 
@@ -154,7 +155,7 @@ def compare(report: Report, baseline: Baseline, most_growth: Fraction | None = N
             groups = older_baselines.sites_as_then(report)
         difference = _difference(baseline.sites, list(groups))
     new = {pair for site in difference.added for pair in groups[site]}
-    new_sites = {report.site_of[pair.id] for pair in new}
+    new_sites = {report.site_of[pair] for pair in new}
     new_lines = [
         dataclasses.replace(line, pairs=pairs)
         for line in report.lines
@@ -163,12 +164,16 @@ def compare(report: Report, baseline: Baseline, most_growth: Fraction | None = N
     comparison = Comparison(
         known=len(report.sites) - len(new_sites),
         gone=sorted(difference.lost, key=lambda site: (-site.count, site.id)),
-        crowded={p.id: sizes for site, sizes in difference.crowded.items() for p in groups[site]},
+        crowded={p: sizes for site, sizes in difference.crowded.items() for p in groups[site]},
     )
     if most_growth is not None:
         comparison.grown = growth.find(report, baseline, difference.matches, most_growth)
+    sections = [compare(section, baseline) for section in report.sections]
+    for part in filter(None, (section.comparison for section in sections)):
+        part.gone = []  # another section may have them
     return dataclasses.replace(
         report,
+        sections=sections,
         sites=[site for site in report.sites if site in new_sites],
         lines=sorted(new_lines, key=lines.largest_saving_first),
         comparison=comparison,

@@ -11,8 +11,10 @@ from cudaguard.report import (
     baseline,
     github,
     growth,
+    labels,
     merging,
     page,
+    prometheus,
     reading,
     sentences,
     sources,
@@ -28,6 +30,7 @@ RENDERERS = {
     "json": stored.render,
     "html": page.render,
     "github": github.render,
+    "prometheus": prometheus.render,
     "suppressions": suppressions.render,
 }
 
@@ -60,18 +63,27 @@ def run(options: argparse.Namespace) -> int:
     most_growth = None if options.max_growth is None else growth.allowance(options.max_growth)
     if most_growth is not None and options.baseline is None:
         raise CommandError("--max-growth has nothing to compare with; add --baseline=OLD.json")
+    selection = labels.Selection(options.by, options.where)
+    if selection.by and options.format in ("github", "suppressions"):
+        raise CommandError(f"--format={options.format} has no sections for --by; use --where")
     old = None if options.baseline is None else stored.read_baseline(options.baseline)
-    report = merging.merge(reading.read(sources.find(options.logs), since))
-    report.shows_all = options.all
+    logs = reading.read(sources.find(options.logs), since, selection)
+    last_line = max((piece.last_time for piece in logs.pieces), default=None)
+    report = merging.merge(logs, last_line if options.copied else None)
+    for part in (report, *report.sections):
+        part.shows_all = options.all
     if old is not None:
         report = baseline.compare(report, old, most_growth)
 
     is_text = options.format == "text"
     _write(RENDERERS[options.format](report), sys.stdout.encoding if is_text else "utf-8")
+    for note in sentences.omissions(report) if options.format == "prometheus" else []:
+        words.say(f"warning: {note}")
     if not options.check:
         return 0
     if not report.processes:
         when = "" if since is None else f" since {words.moment(since)}"
+        when += f" where {selection}" if options.where else ""
         raise CommandError(f"no process was recorded{when}, so --check has nothing to check")
     failures = list(_failures(report))
     for failure in failures:

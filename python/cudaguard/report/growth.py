@@ -18,12 +18,17 @@ def allowance(typed: str) -> Fraction:
     return Fraction(match[1]) / 100
 
 
+def _at_most(site: Site) -> int:
+    """A process that is killed has logged at least half of its calls."""
+    return 2 * site.count if site.is_lower_bound else site.count
+
+
 def _of_calls(matches: Iterable[tuple[Site, Site]], most: Fraction) -> Iterator[Grown]:
     # How many calls fall into a storm depends on the host's speed. The launches cover them.
     grown = [
         Grown("calls", old.count, new.count, new)
         for old, new in matches
-        if old.count and new.finding.kind != "storm" and new.count > old.count * (1 + most)
+        if old.count and new.finding.kind != "storm" and new.count > _at_most(old) * (1 + most)
     ]
     places = set()
     for one in sorted(grown, key=lambda one: one.then - one.now):

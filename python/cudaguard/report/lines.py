@@ -15,6 +15,7 @@ ANONYMOUS = ("<lambda>", "<genexpr>", "<listcomp>", "<setcomp>", "<dictcomp>")
 class Line:
     """It is a site instead where no frame is the user's."""
 
+    user: str
     pairs: list[Site] = field(default_factory=list)
     """The log's own entries: one for each kind of call at each site. The largest saving first."""
     processes: int = 0
@@ -82,10 +83,10 @@ class Line:
         return sorted(calls.values(), key=lambda call: -sum(pair.saving_seconds for pair in call))
 
 
-def by_pair(pairs: Iterable[Site]) -> dict[str, Line]:
+def by_pair(pairs: Iterable[Site], user: str) -> dict[str, Line]:
     """The line of each pair, by its id."""
     lines: dict[str, Line] = {}
-    by_name: dict[Hashable, Line] = defaultdict(Line)
+    by_name: dict[Hashable, Line] = defaultdict(lambda: Line(user))
     by_path: dict[Hashable, Line] = {}
     for pair in sorted(pairs, key=lambda pair: pair.finding.line.function in ANONYMOUS):
         frame = pair.finding.line
@@ -97,6 +98,13 @@ def by_pair(pairs: Iterable[Site]) -> dict[str, Line]:
     return lines
 
 
-def largest_saving_first(line: Line) -> tuple[float, bool, int, int, str]:
+def largest_saving_first(line: Line) -> tuple[float, bool, int, int, str, str]:
     size = sum(pair.bytes for pair in line.pairs)
-    return -line.saving_seconds, not line.is_violation, -size, -line.count, line.pairs[0].id
+    return (
+        -line.saving_seconds,
+        not line.is_violation,
+        -size,
+        -line.count,
+        line.pairs[0].id,
+        line.user,
+    )

@@ -29,7 +29,7 @@ def sites_as_then(report: Report) -> dict[Site, list[Site]]:
     moved: dict[str, Site] = {}
     sites = defaultdict(list)
     for pair in filter(_could_be_seen, report.pairs()):
-        site = report.site_of[pair.id]
+        site = report.site_of[pair]
         if former := pair.finding.former:
             # It has no count: the pair may hold the calls of several former sites.
             finding = dataclasses.replace(pair.finding, frame=former.frame)

@@ -32,12 +32,15 @@ def installed_file(frame: Frame) -> str:
     return ""
 
 
+def guessed(frame: Frame) -> str:
+    """From the path alone."""
+    return installed_file(frame) or (frame.file or frame.module or "").rpartition("/")[2]
+
+
 def _recovered(frame: Frame, identifier: str, finding: Finding) -> str:
     path = frame.file
-    if path is None:
-        return (frame.module or "").rpartition("/")[2]
-    if installed := installed_file(frame):
-        return installed
+    if path is None or installed_file(frame):
+        return guessed(frame)
     parts = path.split("/")
     if finding.kind in KINDS and len(path) <= LONGEST_PATH:
         for depth in range(1, min(len(parts), DEEPEST_PACKAGE) + 1):

@@ -20,8 +20,9 @@ function addFilters(filters, sites) {
       const ofKind = kinds.size === 0 || site.dataset.kinds.split(" ").some((k) => kinds.has(k));
       site.hidden = !ofKind || !words.every((word) => texts[index].includes(word));
     });
-    const startUp = document.getElementById("start-up");
-    if (startUp) startUp.open = kinds.size > 0 || search.value.trim() !== "";
+    for (const startUp of document.querySelectorAll(".start-up")) {
+      startUp.open = kinds.size > 0 || search.value.trim() !== "";
+    }
     const shown = sites.filter((site) => !site.hidden).length;
     filters.querySelector("output").value =
       shown < sites.length ? `${shown} of ${sites.length} lines` : "";
@@ -38,26 +39,26 @@ function addFilters(filters, sites) {
   filters.hidden = false;
 }
 
-function addReadings(labels) {
-  const reading = document.getElementById("reading");
-  document.addEventListener("pointermove", (event) => {
-    const chart = event.target.closest?.("svg.ranks");
-    reading.hidden = !chart;
-    if (!chart) return;
-    const box = chart.getBoundingClientRect();
-    const across = Math.floor(((event.clientX - box.left) / box.width) * labels.length);
-    const column = Math.max(0, Math.min(across, labels.length - 1));
-    const value = chart.dataset.readings.split("|")[column];
-    const shared = value && labels[column].startsWith("ranks") ? "up to " : "";
-    reading.textContent = `${labels[column]}: ${shared}${value || "not hit"}`;
-    const rightmost = document.documentElement.clientWidth - reading.offsetWidth - 8;
-    reading.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
-    reading.style.top = `${event.clientY - 36}px`;
-  });
+function readingOf(chart, column) {
+  const value = chart.dataset.readings.split("|")[column];
+  if (!chart.matches(".ranks")) return value;
+  const label = chart.closest("[data-columns]").dataset.columns.split("|")[column];
+  return `${label}: ${value && label.startsWith("ranks") ? "up to " : ""}${value || "not hit"}`;
 }
 
-const list = document.getElementById("sites");
-if (list) {
-  addFilters(document.getElementById("filters"), [...list.querySelectorAll(".site")]);
-  addReadings(list.dataset.columns.split("|"));
-}
+const reading = document.getElementById("reading");
+document.addEventListener("pointermove", (event) => {
+  const chart = event.target.closest?.("svg[data-readings]");
+  reading.hidden = !chart;
+  if (!chart) return;
+  const box = chart.getBoundingClientRect();
+  const columns = chart.viewBox.baseVal.width;
+  const across = Math.floor(((event.clientX - box.left) / box.width) * columns);
+  reading.textContent = readingOf(chart, Math.max(0, Math.min(across, columns - 1)));
+  const rightmost = document.documentElement.clientWidth - reading.offsetWidth - 8;
+  reading.style.left = `${Math.min(event.clientX + 12, rightmost)}px`;
+  reading.style.top = `${event.clientY - 36}px`;
+});
+
+const filters = document.getElementById("filters");
+if (filters) addFilters(filters, [...document.querySelectorAll(".site")]);

@@ -8,8 +8,9 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
+from cudaguard._findings import Frame
 from cudaguard.commands.parsing import CommandError
 from cudaguard.report import containers, sources
 from cudaguard.report.progress import Progress
@@ -17,8 +18,43 @@ from cudaguard.report.progress import Progress
 FORMAT = 1
 LONGEST_LINE = 1 << 20
 LINES_BETWEEN_PROGRESS = 2048
+# Bounds that also keep NaN and infinity out.
+MOST_SECONDS = 1e11
+MOST_BYTES = 1 << 64
 
 Record = dict[str, Any]
+T = TypeVar("T")
+
+
+def optional(record: Record, name: str, expected: type[T]) -> T | None:
+    value = record.get(name)
+    return value if type(value) is expected else None
+
+
+def size_in(record: Record, name: str) -> int | None:
+    value = record.get(name)
+    return value if type(value) is int and 0 <= value < MOST_BYTES else None
+
+
+def seconds_in(record: Record, name: str) -> float | None:
+    value: Any = record.get(name)
+    return value if type(value) in (int, float) and 0 <= value < MOST_SECONDS else None
+
+
+_shared_frame = functools.lru_cache(maxsize=1 << 16)(Frame)
+
+
+def frame_of(record: Record) -> Frame:
+    function = optional(record, "function", str)
+    if "file" in record:
+        return _shared_frame(function, optional(record, "file", str), optional(record, "line", int))
+    offset = optional(record, "offset", int) or 0
+    return _shared_frame(function, None, None, optional(record, "module", str), offset)
+
+
+def frame_in(record: Record, name: str) -> Frame | None:
+    frame = optional(record, name, dict)
+    return frame_of(frame) if frame else None
 
 
 def _number(text: str) -> float:
@@ -42,7 +78,7 @@ class Damage:
     broken_archives: list[str] = field(default_factory=list)
     not_logs: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
-    """Dangling links in a folder, and files that were removed before they could be read."""
+    """Dangling links, and files that were removed before they could be read."""
 
 
 def _is_record(value: Any, path: str) -> bool:
@@ -111,7 +147,7 @@ def read(source: sources.Source, damage: Damage, progress: Progress) -> Iterator
         damage.lines[path] += 1
         damage.broken_archives.append(path)
     except OSError as error:
-        if not (source.is_in_folder and error.errno in sources.MISSING):
+        if error.errno not in sources.MISSING:
             raise sources.unreadable(path, error) from None
         damage.missing.append(path)
     progress.after_file(source.size, number)

@@ -15,10 +15,14 @@ MARKS = {"measured": "", "estimate": "~", "bound": "<"}
 Call = list[Site]
 
 
-def place(line: Line) -> str:
+def place(line: Line, report: Report | None = None) -> str:
+    """With the report, it says whose line it is, if there are several users."""
+    whose = f" ({words.clipped(line.user)})" if report and report.has_several_users else ""
     if line.is_users:
-        return sentences.shortened(line.frame, line.package_file)
-    return sentences.place(line.pairs[0])
+        text = sentences.shortened(line.frame, line.package_file)
+    else:
+        text = sentences.place(line.pairs[0])
+    return text + whose if line.user else text
 
 
 def saving(line: Line) -> str:
@@ -38,11 +42,11 @@ def rate(line: Line) -> str:
     return words.number(line.count / line.run_seconds)
 
 
-def heading(line: Line) -> str:
+def heading(line: Line, report: Report) -> str:
     figures = [] if saving(line) == "-" else [f"would save {saving(line)}"]
     figures += [] if share(line) == "-" else [f"{share(line)} of the run"]
     figures += [] if rate(line) == "-" else [f"{rate(line)} calls a second"]
-    return place(line) + (f": {', '.join(figures)}" if figures else "")
+    return place(line, report) + (f": {', '.join(figures)}" if figures else "")
 
 
 def subject(call: Call) -> str:

@@ -6,7 +6,6 @@ from cudaguard._findings import Frame
 from cudaguard.report import words
 from cudaguard.report.lines import Line
 from cudaguard.report.merging import Grown, Report
-from cudaguard.report.processes import Fate, Process
 from cudaguard.report.records import LONGEST_LINE
 from cudaguard.report.sites import UNKNOWN, Site
 from cudaguard.report.words import counted
@@ -17,6 +16,7 @@ SUBJECTS = {
     "context": "context creation",
     "device": "context on a device that is not allowed",
     "memory": "allocation past the memory limit",
+    "out_of_memory": "out of GPU memory",
     "prealloc": "preallocation",
     "budget": "budget passed",
     "fork": "CUDA used after a fork",
@@ -56,8 +56,9 @@ def action(site: Site) -> str:
 
 
 def amount(site: Site) -> str:
-    calls = ("about " if site.sampled else "") + counted(site.count, "call")
-    if site.finding.kind in ("memory", "prealloc") and site.count > 1:
+    bound = "at least " if site.is_lower_bound else ""
+    calls = bound + ("about " if site.sampled else "") + counted(site.count, "call")
+    if site.finding.kind in ("memory", "out_of_memory", "prealloc") and site.bytes > site.count > 1:
         return f"{calls}, {words.size(site.bytes // site.count)} on average"
     return f"{calls}, {words.size(site.bytes)}" if site.bytes else calls
 
@@ -72,9 +73,9 @@ def who(line: Line, most_runs: int) -> str:
 
 
 def crowding(site: Site, report: Report) -> str | None:
-    if report.comparison is None or site.id not in report.comparison.crowded:
+    if report.comparison is None or site not in report.comparison.crowded:
         return None
-    then, now = report.comparison.crowded[site.id]
+    then, now = report.comparison.crowded[site]
     return f"its function has {now} such sites and had {then}; this one looks new"
 
 
@@ -113,6 +114,7 @@ def extent(report: Report) -> str:
     if report.processes:
         processes = counted(len(report.processes), "process", "processes")
         text = f"{processes} on {counted(len(report.hosts()), 'host')}, from {text}"
+    text += f", where {where}" if (where := str(report.selection)) else ""
     return text if report.since is None else f"{text}, since {words.moment(report.since)}"
 
 
@@ -126,39 +128,10 @@ def simulation(report: Report) -> str | None:
     return f"{who}: no kernel ran, so the times are not a GPU's"
 
 
-def peak_memory(report: Report) -> str | None:
-    if not (peak := report.peak_bytes()):
-        return None
-    return f"Peak GPU memory: {words.size(peak)}, the most that one process held on one device"
-
-
 def standing(report: Report) -> str | None:
     if (comparison := report.comparison) is None:
         return None
     return f"Against the baseline: {comparison.known:,} known, {len(comparison.gone):,} gone."
-
-
-def process_name(process: Process) -> str:
-    rank = "" if process.rank is None else f"rank {process.rank}, "
-    program = f" ({process.program.rpartition('/')[2]})" if process.program else ""
-    seen = words.moment(process.last_time)
-    return f"{rank}pid {process.pid} on {process.host}{program}, last seen {seen}"
-
-
-def unfinished(report: Report) -> list[tuple[str, list[Process]]]:
-    """A sentence for each way of having no `end` line, and the processes that it is about."""
-    found = []
-    for fate, what in [
-        (Fate.NEVER_ENDED, "never ended (killed, crashed or still running)"),
-        (Fate.REPLACED, "called exec, or restarted under the same pid"),
-    ]:
-        if processes := report.with_fate(fate):
-            ranks = sorted({process.rank for process in processes if process.rank is not None})
-            which = f": {words.numbered('rank', ranks, 50)}" if ranks else ""
-            found.append(
-                (f"{counted(len(processes), 'process', 'processes')} {what}{which}", processes)
-            )
-    return found
 
 
 def omissions(report: Report) -> list[str]:

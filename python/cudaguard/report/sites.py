@@ -4,42 +4,23 @@ The log counts a site apart for each of the user's lines that reach it. Such a *
 too, with its own id.
 """
 
-import functools
 from array import array
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cudaguard._findings import Frame
-from cudaguard.report.records import Record
-
-T = TypeVar("T")
+from cudaguard.report.records import Record, frame_in, frame_of, optional
 
 # In the order of the library's own enumerations, on which ids depend.
 KINDS = (
     *("init", "context", "device", "memory", "prealloc", "transfer"),
-    *("sync", "storm", "budget", "fork", "late_visibility"),
+    *("sync", "storm", "budget", "fork", "late_visibility", "out_of_memory"),
 )
 DIRECTIONS = ("host_to_device", "device_to_device", "device_to_host")
 
 UNKNOWN = "unknown"
 """The kind of a site whose counts were read, but not its finding."""
 STRICTNESS = {"deferred": 0, "logged": 1, "would_refuse": 2, "refused": 3}
-
-
-def optional(record: Record, name: str, expected: type[T]) -> T | None:
-    value = record.get(name)
-    return value if type(value) is expected else None
-
-
-_shared_frame = functools.lru_cache(maxsize=1 << 16)(Frame)
-
-
-def frame_of(record: Record) -> Frame:
-    function = optional(record, "function", str)
-    if "file" in record:
-        return _shared_frame(function, optional(record, "file", str), optional(record, "line", int))
-    offset = optional(record, "offset", int) or 0
-    return _shared_frame(function, None, None, optional(record, "module", str), offset)
 
 
 def _frames(record: Record, name: str) -> tuple[Frame, ...]:
@@ -91,6 +72,8 @@ class Finding:
     package_file: str | None = None
     user_package_file: str | None = None
     former: Former | None = None
+    is_repeated: bool = False
+    """Whether it was written again after a rotation, which leaves its stacks out."""
 
     @property
     def line(self) -> Frame:
@@ -98,7 +81,6 @@ class Finding:
 
     @classmethod
     def of(cls, record: Record) -> "Finding":
-        user_site = optional(record, "user_site", dict)
         return cls(
             kind=record["kind"],
             action=record["action"],
@@ -116,12 +98,13 @@ class Finding:
             native=_frames(record, "native"),
             imports=_frames(record, "imports"),
             fix=optional(record, "fix", str),
-            user_frame=frame_of(user_site) if user_site else None,
+            user_frame=frame_in(record, "user_site"),
             has_user_site="user_site" in record,
             site_id=optional(record, "site_id", str),
             package_file=optional(record, "package_file", str),
             user_package_file=optional(record, "user_package_file", str),
             former=_former(record),
+            is_repeated=record.get("repeated") is True,
         )
 
 
@@ -165,6 +148,8 @@ class Site:
     bounded_saving: float = 0.0
     """The part which is a whole wait, from a log that has no savings."""
     sampled: bool = False
+    is_lower_bound: bool = False
+    """Whether a process that hit it has written no final count."""
     by_rank: ByRank = field(default_factory=ByRank)
 
     @property
@@ -181,11 +166,23 @@ class Site:
         return self.finding.fails or self.finding.action in ("refused", "would_refuse")
 
     def note(self, record: Record) -> None:
-        action = record["action"]
-        if not self.actions or STRICTNESS.get(action, 0) > STRICTNESS.get(self.finding.action, 0):
+        action, device = record["action"], record.get("device")
+        if self._prefers(action, record.get("repeated") is True):
             self.finding = Finding.of(record)
         self.actions.add(action)
-        self.note_devices([record.get("device")])
+        if type(device) is int:
+            self.devices.add(device)
+
+    def absorb(self, other: "Site") -> None:
+        """Takes in its findings, but not its counts."""
+        if other.actions and self._prefers(other.finding.action, other.finding.is_repeated):
+            self.finding = other.finding
+        self.actions |= other.actions
+        self.devices |= other.devices
+
+    def _prefers(self, action: str, is_repeated: bool) -> bool:
+        own = STRICTNESS.get(self.finding.action, 0), not self.finding.is_repeated
+        return not self.actions or (STRICTNESS.get(action, 0), not is_repeated) > own
 
     def note_devices(self, devices: object) -> None:
         if type(devices) is list:

@@ -5,6 +5,7 @@ import importlib.util
 import os
 import stat
 
+from cudaguard.report import words
 from cudaguard.report.lines import Line
 
 LARGEST_FILE = 4 << 20
@@ -38,5 +39,4 @@ def source_of(line: Line) -> str | None:
     function = frame.function or ""
     if function.isidentifier() and not any(function in text for text in texts[: frame.line]):
         return None
-    text = texts[frame.line - 1].strip().replace("\t", " ")
-    return text if len(text) <= LONGEST_TEXT else text[: LONGEST_TEXT - 3] + "..."
+    return words.clipped(texts[frame.line - 1].strip().replace("\t", " "), LONGEST_TEXT)

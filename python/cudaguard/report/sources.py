@@ -24,7 +24,6 @@ class Source:
     path: str
     size: int
     """0 for a pipe."""
-    is_in_folder: bool
 
 
 def unreadable(path: str, error: OSError) -> CommandError:
@@ -43,11 +42,12 @@ def _files_at(path: str, seen: set[tuple[int, int]]) -> Iterator[Source]:
             if stat.S_ISDIR(status.st_mode) and here != STANDARD_INPUT:
                 pending += (os.path.join(here, name) for name in sorted(os.listdir(here)))
             elif stat.S_ISREG(status.st_mode) or here == path:  # a stray pipe would never end
-                yield Source(here, status.st_size, here != path)
+                yield Source(here, status.st_size)
         except OSError as error:
-            if here == path or error.errno not in MISSING:
+            was_there = here != path or os.path.islink(here)
+            if not was_there or error.errno not in MISSING:
                 raise unreadable(here, error) from None
-            yield Source(here, 0, True)  # for the reader to name
+            yield Source(here, 0)  # for the reader to name
 
 
 def find(paths: Iterable[str]) -> list[Source]:

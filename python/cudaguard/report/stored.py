@@ -1,18 +1,21 @@
 """The report as JSON. Later releases read it as a baseline, so add fields and change none."""
 
+import dataclasses
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from cudaguard._findings import Frame
 from cudaguard.commands.parsing import CommandError
 from cudaguard.report import rows
+from cudaguard.report.jobs import Job
 from cudaguard.report.lines import Line
-from cudaguard.report.merging import Grown, Report
+from cudaguard.report.merging import Grown, Report, Shortage
 from cudaguard.report.processes import Fate, Process
-from cudaguard.report.records import Record
-from cudaguard.report.sites import Finding, Site, optional
+from cudaguard.report.records import Record, optional
+from cudaguard.report.sites import Finding, Site
+from cudaguard.report.states import State, state_of
 
 FORMAT = "cudaguard-report"
 VERSION = 1
@@ -52,6 +55,7 @@ def _identity(site: Site) -> Record:
         "api": finding.api,
         "first_bytes": finding.bytes,
         "count": site.count,
+        "lower_bound": site.is_lower_bound,
     }
 
 
@@ -88,10 +92,12 @@ def _pair(pair: Site) -> Record:
 def _line(line: Line) -> Record:
     return {
         "user_site": _frame(line.frame) if line.is_users else None,
+        "user": line.user or None,
         "site": _frame(line.pairs[0].finding.frame),
         "package_file": line.package_file,
         "kinds": sorted(line.kinds),
         "count": line.count,
+        "lower_bound": any(pair.is_lower_bound for pair in line.pairs),
         "saving_seconds": round(line.saving_seconds, 9),
         "saving_basis": line.saving_basis,
         "run_seconds": round(line.run_seconds, 6),
@@ -109,35 +115,103 @@ def _grown(grown: Grown) -> Record:
     return {"what": grown.what, "baseline": grown.then, "now": grown.now, "at": place}
 
 
-def _process(process: Process) -> Record:
-    names = ("host", "pid", "rank", "program", "first_time", "last_time", "log")
-    return {name: getattr(process, name) for name in names}
+def _places(user_frame: Frame | None, frame: Frame | None) -> Record:
+    return {"user_site": user_frame and _frame(user_frame), "site": frame and _frame(frame)}
+
+
+def _process(process: Process, report: Report) -> Record:
+    names = ("host", "pid", "rank", "program", "first_time", "last_time", "log", "labels")
+    sizes = ("peak_bytes", "held_bytes", "used_bytes", "pinned_bytes", "peak_pinned_bytes")
+    wait = process.gauges.waiting
+    return {
+        **{name: getattr(process, name) for name in names},
+        "state": state_of(process, report.now).value,
+        **{name: getattr(process.gauges, name) for name in sizes},
+        "waiting": wait
+        and _places(wait.user_frame, wait.frame) | {"api": wait.api, "seconds": wait.seconds},
+    }
+
+
+def _figures(job: Job) -> Record:
+    return {
+        "states": {state.value: job.states[state] for state in State},
+        **dataclasses.asdict(job.memory),
+        "out_of_memory_errors": job.out_of_memory,
+        "saving_seconds": round(job.saving_seconds, 9),
+        "run_seconds": round(job.run_seconds, 6),
+    }
+
+
+def _job(job: Job) -> Record:
+    names = {name: dict(job.name)[name] or None for name in ("user", "job")}
+    return names | {"scripts": job.scripts(), "processes": len(job.processes)} | _figures(job)
+
+
+def _shortage(shortage: Shortage, report: Report) -> Record:
+    pair, snapshot = shortage.pair, shortage.snapshot
+    return {
+        "id": pair.id,
+        "kind": pair.finding.kind,
+        **_places(pair.finding.user_frame, pair.finding.frame),
+        "count": pair.count,
+        "lower_bound": pair.is_lower_bound,
+        "last_time": shortage.last_time,
+        "process": _process(shortage.process, report),
+        "device": snapshot.device,
+        "bytes": snapshot.asked_bytes,
+        "held_bytes": snapshot.held_bytes,
+        "holders": [
+            _places(one.user_frame, one.frame) | {"library": one.library, "bytes": one.bytes}
+            for one in snapshot.holders
+        ],
+    }
+
+
+def _parts(report: Report) -> tuple[Record, dict[str, Iterable[Record]]]:
+    """The single values and the lists that a section has too."""
+    values = {
+        "processes": len(report.processes),
+        "hosts": report.hosts(),
+        "ranks": report.ranks(),
+        "simulated": report.simulated() > 0,
+        "totals": report.totals,
+        **_figures(report.everyone),
+        "known": report.comparison.known if report.comparison else None,
+    }
+    return values, {
+        "never_ended": (_process(p, report) for p in report.with_fate(Fate.NEVER_ENDED)),
+        "replaced": (_process(p, report) for p in report.with_fate(Fate.REPLACED)),
+        "jobs": map(_job, report.jobs),
+        "out_of_memory": (_shortage(shortage, report) for shortage in report.shortages),
+        "lines": map(_line, report.lines),
+        "sites": map(_site, report.sites),
+    }
+
+
+def _section(section: Report) -> Record:
+    ((_, value),) = section.everyone.name
+    values, lists = _parts(section)
+    return {"value": value or None} | values | {name: list(items) for name, items in lists.items()}
 
 
 def render(report: Report) -> Iterator[str]:
     """One line for each item of a list, so that a stored report makes readable diffs."""
     damage, comparison = report.damage, report.comparison
+    values, lists = _parts(report)
     head = {
         "format": FORMAT,
         "version": VERSION,
         "since": report.since,
+        "by": report.selection.by,
         "files": report.files,
-        "processes": len(report.processes),
-        "hosts": report.hosts(),
-        "ranks": report.ranks(),
-        "simulated": report.simulated() > 0,
         "has_user_sites": report.has_user_sites(),
-        "totals": report.totals,
-        "peak_bytes": report.peak_bytes(),
+        **values,
         "damaged_lines": damage.lines.total(),
         "damaged_files": damage.lines,
-        "known": comparison.known if comparison else None,
+        "missing_files": damage.missing,
     }
-    lists = {
-        "never_ended": map(_process, report.with_fate(Fate.NEVER_ENDED)),
-        "replaced": map(_process, report.with_fate(Fate.REPLACED)),
-        "lines": map(_line, report.lines),
-        "sites": map(_site, report.sites),
+    lists |= {
+        "sections": map(_section, report.sections),
         "grown": map(_grown, comparison.grown if comparison else []),
         "gone": map(_identity, comparison.gone if comparison else []),
     }
@@ -158,6 +232,7 @@ def _stored_site(record: Any) -> Site:
     finding = Finding.of(record | {"bytes": record.get("first_bytes")})
     site = Site(record["id"], finding, count=max(optional(record, "count", int) or 0, 0))
     site.package_file = record["package_file"]
+    site.is_lower_bound = record.get("lower_bound") is True
     site.line_file = finding.user_package_file or site.package_file
     return site
 

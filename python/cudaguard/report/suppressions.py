@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from cudaguard.commands.parsing import printable
-from cudaguard.report import sentences
+from cudaguard.report import holders, sentences
 from cudaguard.report.merging import Report
 from cudaguard.report.sites import KINDS, Site
 
@@ -36,7 +36,7 @@ def pattern_for(name: str) -> str:
 
 def _rule(site: Site) -> str:
     finding = site.finding
-    if finding.kind == "memory" or finding.kind not in KINDS:
+    if finding.kind in holders.KINDS or finding.kind not in KINDS:
         return printable(
             f"# No rule can cover {sentences.subject(site)} at {sentences.place(site)}"
         )

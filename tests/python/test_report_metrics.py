@@ -1,0 +1,109 @@
+"""cudaguard report --format=prometheus, and the recipes' alerts, under the real promtool."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from harness import debian
+from harness.cache import ROOT
+from python.report_logs import Beating, GiB, fleet, frame, server, trainer
+
+pytestmark = pytest.mark.installs
+
+RECIPES = (ROOT / "docs/recipes.md").read_text()
+ALERTS = re.search(r"```yaml\n(groups:.*?)```", RECIPES, re.DOTALL)[1]
+STATED = re.search(r"at most ([\d,]+) series", (ROOT / "docs/fleets.md").read_text())[1]
+
+
+def promtool(*arguments, **options):
+    command = [debian.program("promtool", "prometheus"), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.fixture
+def metrics(cudaguard, tmp_path):
+    """Each series and its value, once promtool has accepted them."""
+
+    def make(logs, *flags):
+        (tmp_path / "log").write_text("".join(map(str, logs)))
+        out = cudaguard("report", "log", "--copied", "--format=prometheus", *flags).out
+        promtool("check", "metrics", input=out)
+        samples = [line.rpartition(" ") for line in out.splitlines() if line[0] != "#"]
+        series = {name: float(value) for name, _, value in samples}
+        assert len(series) == len(samples)
+        assert all(name.startswith("cudaguard_") for name in series)
+        return series
+
+    return make
+
+
+def assert_alerts(series, expected, folder, minutes=10):
+    """The values stay as they are for that many minutes after the report."""
+    series = series | {"cudaguard_report_timestamp_seconds": 0}  # where promtool's clock starts
+    alerts = [
+        {
+            "alertname": name,
+            "eval_time": f"{minutes}m",
+            "exp_alerts": [
+                {"exp_labels": labels, "exp_annotations": {"summary": summary}}
+                for labels, summary in expected.get(name, [])
+            ],
+        }
+        for name in re.findall(r"alert: (\w+)", ALERTS)
+    ]
+    assert expected.keys() <= {alert["alertname"] for alert in alerts}
+    inputs = [{"series": name, "values": f"{value:f}+0x20"} for name, value in series.items()]
+    test = {"interval": "1m", "input_series": inputs, "alert_rule_test": alerts}
+    (folder / "alerts.yml").write_text(ALERTS)
+    (folder / "test.yml").write_text(json.dumps({"rule_files": ["alerts.yml"], "tests": [test]}))
+    promtool("test", "rules", folder / "test.yml")
+
+
+def test_each_alert_fires_for_its_job_and_none_for_a_healthy_fleet(metrics, tmp_path):
+    line = "train.py:40 in evaluate"
+    stuck = {"user": "user1", "job_id": "1", "host": "node1", "rank": "0", "pid": "100"}
+    expected = {
+        "GpuProcessStuck": [(stuck | {"line": line}, f"Rank 0 of user1 is stuck at {line}")],
+        "GpuOutOfMemory": [
+            ({"user": "bob", "script": "serve.py"}, "A job of bob ran out of GPU memory 149 times")
+        ],
+        "GpuProcessDied": [
+            ({"user": "user3", "job_id": "3", "state": "dead"}, "2 processes of user3 died")
+        ],
+        "GpuTimeWasted": [
+            ({"user": "user2", "job_id": "2"}, "A job of user2 loses 89.95% of its time")
+        ],
+    }
+    assert_alerts(metrics(fleet(jobs=5, ranks=2)), expected, tmp_path)
+    healthy = metrics([trainer(Beating(), beats=9, share=0.1)])
+    assert_alerts(healthy, {}, tmp_path)
+    stale = {"GpuReportStale": [({}, "cudaguard report has not run for ten minutes")]}
+    assert_alerts(healthy, stale, tmp_path, minutes=11)
+
+
+def test_the_series_are_bounded_and_the_sums_lose_nothing(metrics):
+    logs = [server(Beating(pid, user=f"user{pid}"), beats=2, failures=1) for pid in range(150)]
+    for log in logs:
+        log.beat(GiB, waiting={"site": frame(), "seconds": 60})
+    series = metrics(logs)
+    assert len(series) == int(STATED.replace(",", ""))
+    errors = [value for name, value in series.items() if "out_of_memory_errors" in name]
+    assert sum(errors) == 150 * 149
+    assert series['cudaguard_processes{user="(others)",state="stuck"}'] == 100
+    assert len(metrics(logs, "--by=user")) == len(series)
+
+
+@pytest.mark.parametrize("by", ["user", "job", "state", "host", "__name__", "teamName"])
+def test_no_label_can_forge_a_line_or_clash(metrics, by):
+    forged = 'x"} 1\ncudaguard_forged{a="\\\r\ud800'
+    logs = [
+        trainer(
+            Beating(pid, value, **{"user": value, by: value} if by != "host" else {}), 1, 0.1, 1
+        )
+        for pid, value in enumerate([forged, "long" * 99 + "a", "long" * 99 + "b", ""])
+    ]
+    series = metrics(logs, f"--by={by}")
+    assert not any(name.startswith("cudaguard_forged") for name in series)
+    assert sum(value for name, value in series.items() if 'state="stuck"' in name) == 4
