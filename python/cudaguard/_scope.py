@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import Any, Generic, TypeVar, cast
 
+from cudaguard._tasks import current_task
 from cudaguard._torch_compile import Function, begin_block, end_block, is_traced
 
 Value = TypeVar("Value")
@@ -15,7 +16,7 @@ Value = TypeVar("Value")
 
 class _Openings(threading.local):
     def __init__(self) -> None:
-        self.stack: list[tuple[object, ExitStack]] = []
+        self.stack: list[tuple[object, ExitStack, object]] = []
 
 
 _open = _Openings()
@@ -48,7 +49,7 @@ class Scope(Generic[Value]):
             return None  # type: ignore[return-value]
         opened = ExitStack()
         value = opened.enter_context(self._opening(*self._arguments))
-        _open.stack.append((self, opened))
+        _open.stack.append((self, opened, current_task()))
         return value
 
     def __exit__(self, *error: Any) -> None:
@@ -59,6 +60,8 @@ class Scope(Generic[Value]):
         own = [entry for entry in _open.stack if entry[0] is self]
         if not own:
             raise RuntimeError("a cudaguard scope must end on the thread that opened it")
+        task = current_task()
+        own = [entry for entry in own if entry[2] is task] or own
         _open.stack.remove(own[-1])
         own[-1][1].__exit__(*error)
 

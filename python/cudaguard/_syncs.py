@@ -6,6 +6,7 @@ from typing import Literal
 
 from cudaguard._library import active, process, require
 from cudaguard._scope import Scope, no_scope
+from cudaguard._tasks import keep_to_task
 
 SyncLevel = Literal["allow", "log", "fail", "disallow"]
 NUMBERS = {"allow": 0, "log": 1, "fail": 5, "disallow": 2}  # as in guard.h
@@ -15,10 +16,11 @@ NUMBERS = {"allow": 0, "log": 1, "fail": 5, "disallow": 2}  # as in guard.h
 def _opening(level: str) -> Iterator[None]:
     require(f"sync_guard({level!r})")
     process.guard_push_sync(NUMBERS[level])
+    close = keep_to_task()
     try:
         yield
     finally:
-        process.guard_pop()
+        close()
 
 
 def sync_guard(level: SyncLevel) -> Scope[None]:

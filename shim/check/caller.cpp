@@ -6,11 +6,13 @@
 
 #include "policies/site.hpp"
 #include "shim/check/scopes.hpp"
+#include "shim/host/files.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/report/project.hpp"
+#include "shim/report/strict.hpp"
 #include "shim/report/text.hpp"
 #include "shim/stack/waiting_thread.hpp"
 
@@ -50,6 +52,18 @@ bool has_probe_symbol(const Framework& framework) {
   return entry->second;
 }
 
+// Whether it goes back to the start of the thread or of the program.
+bool is_whole(const Stack& stack) {
+  if (stack.native.empty()) return false;
+  const std::string& path = stack.native.back().path;
+  return matches_any_glob({"libc.so*", "libc-*.so"}, base_name(path)) || path == program_path();
+}
+
+bool has_scope(const WaitingThread& waiting) {
+  const Scope scope = scope_of(waiting.thread);
+  return scope.sync || std::ranges::any_of(scope.levels, [](auto level) { return !!level; });
+}
+
 }  // namespace
 
 StackFacts facts_about(const Stack& stack) {
@@ -62,7 +76,7 @@ StackFacts facts_about(const Stack& stack) {
           suppressions().match(stack),
           find_worker_framework(stack),
           find_wait_place(stack, origin),
-          std::ranges::any_of(stack.native, is_caches)};
+          std::ranges::any_of(stack.native, is_caches), is_whole(stack)};
 }
 
 StackFacts facts_about(Trace& trace) {
@@ -80,13 +94,21 @@ StackFacts facts_about(Trace& trace) {
 }
 
 Caller::Caller() : facts(facts_about(trace)), scope(current_scope()) {
-  if (facts.worker_framework == nullptr) {
-    watch::in_thread.enabled &= ~watch::inherited_scopes;
-  } else if (const auto waiting =
-                 find_thread_waiting_in(facts.worker_framework->worker_awaited_in)) {
-    trace.borrow(waiting->frame);
+  // A walk can stop short of a thread's start, as at generated code, and then an earlier one decides.
+  GUARD_THREAD_LOCAL static const Framework* worker_framework = nullptr;
+  if (facts.worker_framework != nullptr || facts.is_whole) worker_framework = facts.worker_framework;
+  if (worker_framework == nullptr) {
+    if (facts.is_whole) watch::in_thread.enabled &= ~watch::inherited_scopes;
+    return;
+  }
+  const auto waiting = find_threads_waiting_in(worker_framework->worker_awaited_in);
+  if (waiting.size() == 1) {
+    trace.borrow(waiting[0].frame);
     facts = facts_about(trace);
-    scope = scope.inside(scope_of(waiting->thread));
+    scope = scope.inside(scope_of(waiting[0].thread));
+  } else if (watch::any(watch::inherited_scopes) && std::ranges::any_of(waiting, has_scope)) {
+    cannot_enforce("several threads wait for " + std::string(worker_framework->name) +
+                   "'s worker at once, so its calls are judged by the environment, not by a scope");
   }
 }
 

@@ -12,6 +12,11 @@ void push_scope(const Scope& scope);
 // False if none was open.
 bool pop_scope();
 
+// Keeps the scope that was just pushed to the tasks that list `number` (stack/python_tasks.hpp).
+// Such scopes can end in any order.
+void give_scope_to_task(uint64_t number);
+void pop_task_scope(uint64_t number);
+
 // The scope of another Python thread.
 Scope scope_of(PythonObject thread);
 

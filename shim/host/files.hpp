@@ -45,6 +45,7 @@ class InputFile {
 void run_with_own_descriptors(std::function<void()> work);
 
 bool file_exists(const std::string& path);
+bool is_pipe(const std::string& path);
 std::string working_folder();
 std::string program_path();
 

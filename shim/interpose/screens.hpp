@@ -113,7 +113,7 @@ using ArrayDownload = Directed<watch::downloads, 3>;
 
 // Copies whose direction only their hook can tell.
 using Copy = When<watch::transfers | any_copy | watch::counting, Work::copy>;
-using DeviceCopy = When<watch::peer_copies | any_copy | watch::counting, Work::copy>;
+using DeviceCopy = Copy;  // a device's address may be that of pinned host memory
 using PeerCopy = When<watch::transfers | any_copy | watch::counting | watch::deferring, Work::copy>;
 
 }  // namespace guard::screens

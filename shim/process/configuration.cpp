@@ -21,6 +21,9 @@ Suppressions read_suppressions(const std::string& path, std::vector<std::string>
   std::vector<std::string> causes;
   if (const auto text = InputFile(absolute_path(path)).read_all(largest)) {
     causes = rules.read(*text);
+    if (text->empty() && is_pipe(absolute_path(path))) {
+      causes = {"it is a pipe with nothing left, and only one process can read it; name a file"};
+    }
   } else if (errno == EFBIG) {
     causes = {"it is larger than " + describe_size(largest) + "; use broader rules"};
   } else {

@@ -1,50 +1,35 @@
 #include "shim/stack/waiting_thread.hpp"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
-#include <array>
-
 #include "policies/words.hpp"
+#include "shim/stack/python_memory.hpp"
 
 namespace guard {
 namespace {
 
-// Other threads run, and may unmap what we are reading, so the kernel reads it. Zeros on failure.
-template <typename T = PythonObject>
-T peek(PythonObject object, int offset) {
-  T value{};
-  if (object == nullptr) return value;
-  const iovec to{&value, sizeof value};
-  const iovec from{const_cast<char*>(object + offset), sizeof value};
-  process_vm_readv(getpid(), &to, 1, &from, 1, 0);
-  return value;
-}
-
-bool is_one_of(Words functions, const PythonLayout& at, PythonObject frame) {
-  const PythonObject name = peek(untagged(peek<uintptr_t>(frame, at.frame_code)), at.code_name);
-  const auto text = peek<std::array<char, 32>>(name, at.ascii_text);
+bool is_one_of(Words functions, OtherThreadsMemory& memory, const PythonLayout& at,
+               PythonObject frame) {
+  const PythonObject code = untagged(memory.get<uintptr_t>(frame, at.frame_code));
+  const auto text = memory.get<std::array<char, 32>>(memory.get(code, at.code_name), at.ascii_text);
   return matches_any_glob(functions, {text.data(), strnlen(text.data(), text.size())});
 }
 
 }  // namespace
 
-std::optional<WaitingThread> find_thread_waiting_in(Words functions) {
-  constexpr int most_threads = 256;
+std::vector<WaitingThread> find_threads_waiting_in(Words functions) {
+  constexpr int most_threads = 4096;
   const Interpreter* python = readable_interpreter();
-  if (python == nullptr) return std::nullopt;
+  if (python == nullptr) return {};
   const PythonLayout& at = *python->layout;
 
-  std::optional<WaitingThread> found;
+  OtherThreadsMemory memory;
+  std::vector<WaitingThread> found;
   PythonObject thread = python->first_thread(python->main_state());
-  for (int seen = 0; thread != nullptr; thread = peek(thread, python_next_thread)) {
-    if (++seen > most_threads) return std::nullopt;
+  for (int seen = 0; thread != nullptr && seen < most_threads;
+       thread = memory.get(thread, python_next_thread), ++seen) {
     if (thread == python->this_thread()) continue;
-    PythonObject frame = peek(thread, at.thread_frame);
-    if (at.cframe_frame != absent) frame = peek(frame, at.cframe_frame);
-    if (!is_one_of(functions, at, frame)) continue;
-    if (found) return std::nullopt;
-    found = {thread, frame};
+    PythonObject frame = memory.get(thread, at.thread_frame);
+    if (at.cframe_frame != absent) frame = memory.get(frame, at.cframe_frame);
+    if (is_one_of(functions, memory, at, frame)) found.push_back({thread, frame});
   }
   return found;
 }

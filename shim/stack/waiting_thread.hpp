@@ -1,7 +1,7 @@
 // Finding the Python thread that a worker is working for.
 #pragma once
 
-#include <optional>
+#include <vector>
 
 #include "policies/words.hpp"
 #include "shim/stack/interpreter.hpp"
@@ -13,7 +13,7 @@ struct WaitingThread {
   PythonObject frame;
 };
 
-// The one other thread whose innermost frame is one of these functions. Empty if there are several.
-std::optional<WaitingThread> find_thread_waiting_in(Words functions);
+// The other threads whose innermost frame is one of these functions.
+std::vector<WaitingThread> find_threads_waiting_in(Words functions);
 
 }  // namespace guard

@@ -63,6 +63,7 @@ std::string_view fill(const Module& nvml, Inventory& found) {
 Inventory take_inventory() {
   const Undisturbed undisturbed;
   Inventory found;
+  if (!can_load_libraries()) return found;
   if (dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_LOCAL) == nullptr) dlerror();
   const auto nvml = real::loaded(Library::nvml);
   if (!nvml || nvml->call<NvmlResult>("nvmlInit_v2") != nvml_success) return found;

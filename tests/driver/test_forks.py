@@ -24,6 +24,12 @@ def test_a_child_that_inherits_the_loaders_lock_is_unharmed(forks):
             assert forks.guarded("held", child, 1, **settings).value == 0, (child, name)
 
 
+def test_such_a_child_starts_the_driver_if_deferral_cannot_load_nvml(forks):
+    run = forks.guarded("held", "cuda", 1, GUARD_INIT="defer")
+    assert run.value == 0
+    run.assert_reached(cuInit=1)
+
+
 def test_such_a_child_is_guarded_and_its_site_is_named(forks):
     run = forks.guarded("held", "cuda", 1, GUARD_INIT="disallow", log=True)
     assert [found["site"]["function"] for found in run.findings("init")] == ["be_child"]

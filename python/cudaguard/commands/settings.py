@@ -4,6 +4,7 @@ import argparse
 import ctypes
 import os
 import re
+import stat
 from typing import Any
 
 from cudaguard._library import ask
@@ -39,6 +40,32 @@ def _absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
+def _is_pipe(path: str) -> bool:
+    return os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode)
+
+
+def _copy_of_pipe(path: str) -> str:
+    """A pipe can be read once, and each of a job's processes needs the rules."""
+    import hashlib
+
+    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    folder = os.path.abspath(os.path.join(cache, "cudaguard-suppressions"))
+    try:
+        with open(path, "rb") as pipe:
+            rules = pipe.read(2 << 20)  # more than the library accepts
+        copy = os.path.join(folder, hashlib.sha256(rules).hexdigest()[:16])
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        with open(f"{copy}.{os.getpid()}", "wb") as file:
+            file.write(rules)
+        os.replace(file.name, copy)
+    except OSError as error:
+        raise CommandError(
+            f"--suppressions is a pipe, and cannot be copied to {folder}: {error.strerror}; "
+            "name a file"
+        ) from None
+    return copy
+
+
 def given_as_flags(options: argparse.Namespace) -> dict[str, str]:
     """Paths become absolute, as the command's own children may start in other folders."""
     given = {}
@@ -49,6 +76,8 @@ def given_as_flags(options: argparse.Namespace) -> dict[str, str]:
         elif value and setting["type"].endswith("path"):
             here = os.getcwd().replace("%", "%%") if setting["type"] == "log_path" else os.getcwd()
             value = os.path.join(here, os.path.expanduser(value))
+            if setting["name"] == "GUARD_SUPPRESSIONS" and _is_pipe(value):
+                value = _copy_of_pipe(value)
         elif value and setting["name"] == "GUARD_PROJECT":
             items = (item.strip() for item in value.split(","))
             value = ",".join(_absolute(item) if "/" in item else item for item in items)
