@@ -12,6 +12,9 @@ enum class Kind : uint8_t {
 #define FINDING_KIND(name, number, ...) name = number,
 #include "policies/settings.def"
 };
+constexpr bool is_about_memory(Kind kind) {
+  return kind == Kind::memory || kind == Kind::out_of_memory;
+}
 inline constexpr Words kind_words = {
 #define FINDING_KIND(name, ...) #name,
 #include "policies/settings.def"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "policies/log_path.hpp"
 #include "policies/words.hpp"
 
 namespace guard {

@@ -9,6 +9,7 @@
 
 #include "policies/budget.hpp"
 #include "policies/devices.hpp"
+#include "policies/labels.hpp"
 #include "policies/values.hpp"
 
 namespace guard {
@@ -49,6 +50,7 @@ using exit_code = int;
 using amount = std::optional<Amount>;
 using budget = std::optional<BudgetLimits>;
 using devices = DeviceChoice;
+using labels = Labels;
 using list = std::vector<std::string>;
 using name = std::string;
 using path = std::string;
@@ -78,6 +80,9 @@ struct Settings {
   }
   [[nodiscard]] bool has_a_policy() const;
   [[nodiscard]] bool enforcing() const { return mode == Mode::enforce; }
+  [[nodiscard]] bool reports_holders() const {
+    return !log.empty() || !enforcing() || memory_limit;
+  }
   [[nodiscard]] bool defers() const {
     return enforcing() && (init == Level::defer || context == Level::defer);
   }

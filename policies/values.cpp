@@ -225,16 +225,6 @@ std::optional<ParseError> read_path(std::string_view text, std::string& path) {
   return {};
 }
 
-std::optional<ParseError> read_log_path(std::string_view text, std::string& pattern) {
-  for (size_t at = text.find('%'); at != std::string_view::npos; at = text.find('%', at + 2)) {
-    if (!matches_any_glob({"%p", "%h", "%r", "%u", "%%"}, text.substr(at, 2))) {
-      return ParseError{std::string(text.substr(at, 2)) + " stands for nothing",
-                        "use %p (pid), %h (host), %r (rank), %u (user), or %% for a percent sign"};
-    }
-  }
-  return read_path(text, pattern);
-}
-
 std::string describe_size(uint64_t bytes) {
   constexpr std::array units = {" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB"};
   size_t power = 0;

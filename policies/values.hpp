@@ -41,7 +41,6 @@ std::optional<ParseError> read_exit_code(std::string_view text, int& code);
 std::optional<ParseError> read_list(std::string_view text, std::vector<std::string>& items);
 std::optional<ParseError> read_name(std::string_view text, std::string& name);
 std::optional<ParseError> read_path(std::string_view text, std::string& path);
-std::optional<ParseError> read_log_path(std::string_view text, std::string& pattern);
 
 // "4 B", "1.5 GiB"
 std::string describe_size(uint64_t bytes);

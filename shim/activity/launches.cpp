@@ -46,6 +46,7 @@ CUresult launch_on_devices(Call& call) { return launch(call, nullptr, UINT64_MAX
 namespace guard {
 
 void watch_activity() {
+  watch::set(watch::logging, !settings().log.empty());
   if (!settings().log.empty() || settings().budget) watch::set(watch::counting, true);
   if (settings().sync != SyncLevel::allow || settings().budget) watch_waits();
   if (settings().storm != WasteLevel::allow) watch::set(watch::storms, true);

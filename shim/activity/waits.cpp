@@ -5,6 +5,7 @@
 
 #include "policies/savings.hpp"
 #include "shim/activity/budgets.hpp"
+#include "shim/activity/waiting.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
 #include "shim/check/scopes.hpp"
@@ -133,11 +134,7 @@ namespace guard::hooks {
 CUresult wait(Call& call) {
   call.will_wait(Wait::asked_for);
   if (!watch::any(watch::waits)) spend(Measure::syncs, call.name());
-  return call();
-}
-
-CUresult free_host_memory(Call& call, void* address) {
-  if (address != nullptr) call.will_wait(Wait::hidden);
+  const WaitInProgress waiting(call.name());
   return call();
 }
 

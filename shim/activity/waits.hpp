@@ -38,7 +38,6 @@ void end_idle_time(CUstream stream);
 namespace guard::hooks {
 
 CUresult wait(Call& call);
-CUresult free_host_memory(Call& call, void* address);
 CUresult record_event(Call& call);
 
 }  // namespace guard::hooks

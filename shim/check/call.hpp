@@ -1,6 +1,8 @@
 // The program's call, as a hook sees it. interpose/wrappers.cpp implements it for each signature.
 #pragma once
 
+#include <optional>
+
 #include "shim/process/watch.hpp"
 #include "shim/real/cuda_api.hpp"
 #include "shim/real/functions.hpp"
@@ -25,6 +27,18 @@ class Call {
   // the call completes and then returns an error.
   void will_wait(Wait wait) { wait_ = watch::any(watch::waits) ? wait : Wait::none; }
 
+  // What the call asks the driver for, to be named if there is no room. With no device it is the
+  // host's memory.
+  struct Request {
+    int device = no_device;
+    uint64_t bytes = 0;
+  };
+  void note_request(Request request) { request_ = request; }
+  [[nodiscard]] const std::optional<Request>& request() const { return request_; }
+
+  // Whether the driver itself answered that it is out of memory.
+  [[nodiscard]] bool found_no_room() const { return found_no_room_; }
+
   [[nodiscard]] std::string_view name() const { return name_of(function_); }
   [[nodiscard]] const void* caller() const { return caller_; }
 
@@ -43,6 +57,8 @@ class Call {
 
   Function function_;
   Wait wait_ = Wait::none;
+  bool found_no_room_ = false;
+  std::optional<Request> request_;
   const void* caller_;
   CUstream stream_ = nullptr;
   CUevent event_ = nullptr;

@@ -76,7 +76,8 @@ StackFacts facts_about(const Stack& stack) {
           suppressions().match(stack),
           find_worker_framework(stack),
           find_wait_place(stack, origin),
-          std::ranges::any_of(stack.native, is_caches), is_whole(stack)};
+          std::ranges::any_of(stack.native, is_caches),
+          is_whole(stack)};
 }
 
 StackFacts facts_about(Trace& trace) {
@@ -94,9 +95,11 @@ StackFacts facts_about(Trace& trace) {
 }
 
 Caller::Caller() : facts(facts_about(trace)), scope(current_scope()) {
-  // A walk can stop short of a thread's start, as at generated code, and then an earlier one decides.
+  // A walk can stop short of a thread's start, as at generated code, and then an earlier one
+  // decides.
   GUARD_THREAD_LOCAL static const Framework* worker_framework = nullptr;
-  if (facts.worker_framework != nullptr || facts.is_whole) worker_framework = facts.worker_framework;
+  if (facts.worker_framework != nullptr || facts.is_whole)
+    worker_framework = facts.worker_framework;
   if (worker_framework == nullptr) {
     if (facts.is_whole) watch::in_thread.enabled &= ~watch::inherited_scopes;
     return;

@@ -16,7 +16,7 @@ struct StackFacts {
   const Framework* worker_framework = nullptr;
   WaitPlace wait_place;
   bool is_for_cache = false;  // an allocation from here fills a framework's cache
-  bool is_whole = false;  // the walk reached the thread's start
+  bool is_whole = false;      // the walk reached the thread's start
 };
 
 StackFacts facts_about(Trace& trace);

@@ -22,13 +22,15 @@ Finding describe(uint64_t id, const Operation& operation, const Ruling& ruling, 
                  const Scope& scope) {
   if (!ruling.spared_because.empty()) cannot_enforce(explain_sparing(ruling));
   const bool has_uuid = operation.device != no_device && !watch::any(watch::init_pending);
+  const bool has_holders = is_about_memory(operation.kind) && is_tracked(operation.device);
   return {id,
           operation,
           ruling,
           stack,
           deciding_setting(settings(), scope, operation),
           has_uuid ? driver::uuid_of(operation.device) : std::nullopt,
-          find_user_site(stack)};
+          find_user_site(stack),
+          has_holders ? std::optional(holdings_source(operation.device)) : std::nullopt};
 }
 
 // `stack` gives the named frames, which a repeat does not need.

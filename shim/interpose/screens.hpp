@@ -42,6 +42,7 @@ using Allocation = When<watch::always, Work::allocation>;
 struct AsyncAllocation : Allocation {
   static constexpr bool needs_context = true;
 };
+using Pinning = When<watch::logging>;
 using Fill = When<0, Work::fill>;
 
 // A monitor that uses only NVML gets no log, and is not stopped by a bad setting.
@@ -80,8 +81,8 @@ struct Waiting : When<watch::counting | watched> {
     return (now & watched) == 0 && try_count(Counter::syncs);
   }
 };
-using Wait = Waiting<watch::waits | watch::pools>;
-using WaitForContext = Waiting<watch::waits | watch::pools | watch::deferring>;
+using Wait = Waiting<watch::waits | watch::logging | watch::pools>;
+using WaitForContext = Waiting<watch::waits | watch::logging | watch::pools | watch::deferring>;
 using Record = When<watch::waits>;
 using Graphs = When<watch::graphs>;
 

@@ -5,6 +5,7 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/launches.hpp"
 #include "shim/activity/recording.hpp"
+#include "shim/activity/waiting.hpp"
 #include "shim/activity/waits.hpp"
 #include "shim/graphs/graphs.hpp"
 #include "shim/host/clock.hpp"
@@ -12,6 +13,7 @@
 #include "shim/interpose/screens.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/memory/allocations.hpp"
+#include "shim/memory/pinned.hpp"
 #include "shim/memory/sizes.hpp"
 #include "shim/memory/stream_ordered.hpp"
 #include "shim/memory/virtual_memory.hpp"
@@ -80,7 +82,9 @@ class TypedCall final : public Call {
 
   CUresult operator()() override {
     const bool is_plain = wait_ == Wait::none && !watch::any(watch::deferring);
-    return is_plain ? invoke(Positions()) : invoke_deferred_or_timed();
+    const CUresult result = is_plain ? invoke(Positions()) : invoke_deferred_or_timed();
+    found_no_room_ = result == CUDA_ERROR_OUT_OF_MEMORY;
+    return result;
   }
 
   void substitute(const void* original, const void* changed) override {
@@ -104,7 +108,10 @@ class TypedCall final : public Call {
       if (const CUresult failure = provide_contexts(function_, arguments_)) return failure;
     }
     const int64_t began_ns = wait_ != Wait::none ? monotonic_ns() : 0;
+    std::optional<WaitInProgress> waiting;
+    if (wait_ == Wait::hidden) waiting.emplace(name());
     const CUresult result = invoke(Positions());
+    waiting.reset();
     const bool has_waited = wait_ != Wait::none && result == CUDA_SUCCESS;
     return has_waited && !skips_for_lack_of_memory() ? check_wait(*this, wait_, began_ns) : result;
   }
@@ -162,6 +169,9 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
     if (can_skip && skips_for_lack_of_memory()) return static_cast<Result>(call());
     const Result result = (now & Screen::bits) != 0 ? run_hook(hook, call, arguments...)
                                                     : static_cast<Result>(call());
+    if (Screen::is_cuda && call.found_no_room()) [[unlikely]] {
+      check_out_of_memory(call);
+    }
     if (Screen::work == Work::none || result != 0 || !watch::any(watch::counting | watch::work)) {
       return result;
     }

@@ -10,12 +10,14 @@
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
+#include "shim/memory/holders.hpp"
 #include "shim/memory/limits.hpp"
 #include "shim/process/accounts.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/libraries.hpp"
+#include "shim/report/identity.hpp"
 #include "shim/report/outcome.hpp"
 #include "shim/report/output.hpp"
 #include "shim/report/reporter.hpp"
@@ -35,6 +37,7 @@ void start_in_child() {
   begin_outcome();
   reset_counters_in_child();
   for (Account& account : accounts) account.reset_in_child();
+  pinned_account.reset_in_child();
   change_pending_contexts([](PendingContexts& stack) { stack = {}; });
   note_fork();
   if (settings().mode != Mode::off) watch::set(watch::first_call, true);
@@ -76,14 +79,17 @@ void load() {
     watch_transfers();
     watch_activity();
     watch_memory();
+    watch_holders();
     watch_startup();
     watch::set(watch::always | watch::first_call, true);
   }
   if (is_glibc()) pthread_atfork(close_fork_gate, open_fork_gate, start_in_child);
 }
 
-[[gnu::constructor]] void on_load() {
+[[gnu::constructor]] void on_load(int count, char** arguments) {
   start();
+  // Only glibc passes the arguments, and under any other C library the mode is `off`.
+  if (watch::any(watch::logging)) note_script(count, arguments);
   // A program that is linked to the driver never calls dlsym, where this is otherwise done.
   if (!settings().given.empty() && real::loaded(Library::driver)) prepare_for_stacks();
 }

@@ -4,6 +4,7 @@
 #include "policies/sizes.hpp"
 #include "shim/check/call.hpp"
 #include "shim/memory/contexts.hpp"
+#include "shim/memory/holders.hpp"
 #include "shim/memory/ledger.hpp"
 #include "shim/memory/pools.hpp"
 #include "shim/memory/reservation.hpp"
@@ -18,8 +19,10 @@ inline void add_charge(const Charge& charge) {
   if (const auto stale = per_process<Ledger>().add(charge)) refund(stale->device, stale->bytes);
 }
 
-inline void record_allocation(uint64_t address, ContextInfo context, Reservation& reservation) {
-  if (address != 0) add_charge({address, reservation.keep(), context.generation, context.device});
+inline void record_allocation(const Call& call, uint64_t address, ContextInfo context,
+                              Reservation& reservation) {
+  if (address == 0) return;
+  add_charge({address, reservation.keep(), context.generation, context.device, holder_of(call)});
 }
 
 // Makes a call that frees what is at `address`.
@@ -45,10 +48,11 @@ template <typename Address>
   const auto context = address != nullptr ? current_context_info() : std::nullopt;
   if (!context) return call();
   Reservation reservation(call.name(), context->device);
+  call.note_request({context->device, bytes});
   if (!reservation.reserve(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   const CUresult result = call();
-  if (result == CUDA_SUCCESS) record_allocation(*address, *context, reservation);
+  if (result == CUDA_SUCCESS) record_allocation(call, *address, *context, reservation);
   return result;
 }
 
@@ -64,14 +68,14 @@ CUresult allocate_pitched(Call& call, Address* address, Size* pitch, size_t widt
       address != nullptr && pitch != nullptr ? current_context_info() : std::nullopt;
   if (!context) return call();
   Reservation reservation(call.name(), context->device);
-  if (!reservation.reserve(saturating_multiply(round_up(width, usual_alignment), height))) {
-    return CUDA_ERROR_OUT_OF_MEMORY;
-  }
+  const uint64_t bytes = saturating_multiply(round_up(width, usual_alignment), height);
+  call.note_request({context->device, bytes});
+  if (!reservation.reserve(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
   reservation.resize(saturating_multiply(*pitch, height));
-  record_allocation(*address, *context, reservation);
+  record_allocation(call, *address, *context, reservation);
   return result;
 }
 
@@ -102,10 +106,12 @@ CUresult create_levels(Call& call, Handle* handle, const CUDA_ARRAY3D_DESCRIPTOR
   const auto context = handle != nullptr ? current_context_info() : std::nullopt;
   if (!context) return call();
   Reservation reservation(call.name(), context->device);
-  if (!reservation.reserve(size_of_array(shape, levels))) return CUDA_ERROR_OUT_OF_MEMORY;
+  const uint64_t bytes = size_of_array(shape, levels);
+  call.note_request({context->device, bytes});
+  if (!reservation.reserve(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   const CUresult result = call();
-  if (result == CUDA_SUCCESS) record_allocation(ledger_key(*handle), *context, reservation);
+  if (result == CUDA_SUCCESS) record_allocation(call, ledger_key(*handle), *context, reservation);
   return result;
 }
 

@@ -84,4 +84,14 @@ std::vector<Charge> Ledger::take_all_of(uint32_t owner) {
   return taken;
 }
 
+std::vector<Charge> Ledger::copy() {
+  std::vector<Charge> all;
+  for (Shard& shard : shards_) {
+    const std::lock_guard lock(shard);
+    std::ranges::copy_if(shard.slots, std::back_inserter(all), &Charge::address);
+    if (shard.newest.address != 0) all.push_back(shard.newest);
+  }
+  return all;
+}
+
 }  // namespace guard

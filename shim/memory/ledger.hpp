@@ -11,11 +11,16 @@
 
 namespace guard {
 
+// Stands for the line that made an allocation. See holders.hpp.
+using HolderId = uint16_t;
+inline constexpr HolderId no_holder = 0;
+
 struct Charge {
   uint64_t address = 0;  // never 0 in the ledger
   uint64_t bytes = 0;
   uint32_t owner = 0;  // a ContextGeneration, or a pool's id
-  int device = 0;
+  int device : 16 = 0;
+  HolderId holder = no_holder;
 };
 
 class Ledger {
@@ -37,6 +42,7 @@ class Ledger {
   }
 
   std::vector<Charge> take_all_of(uint32_t owner);
+  std::vector<Charge> copy();
 
  private:
   // Open addressing with linear probing, so that recording a charge seldom needs the heap.

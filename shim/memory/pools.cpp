@@ -232,13 +232,16 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle) {
   return result;
 }
 
-void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool) {
+void record_pooled(const Charge& allocation) {
+  const uint64_t address = allocation.address;
   if (address == 0) return;
   // The address may still be charged to a context that another thread is destroying.
   if (const auto ended = per_process<Ledger>().take(address)) refund(ended->device, ended->bytes);
-  const auto stale = per_process<Pools>().allocations.add({address, bytes, pool.id, pool.device});
+  const auto stale = per_process<Pools>().allocations.add(allocation);
   if (stale) remove_live(*stale);
 }
+
+std::vector<Charge> pooled_charges() { return per_process<Pools>().allocations.copy(); }
 
 bool release_graph_allocation(uint64_t address, std::optional<CUstream> stream) {
   for (const Entry& entry : per_process<Pools>().copy()) {

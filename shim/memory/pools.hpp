@@ -8,6 +8,7 @@
 
 #include "policies/pool.hpp"
 #include "shim/check/call.hpp"
+#include "shim/memory/ledger.hpp"
 
 namespace guard {
 
@@ -89,7 +90,8 @@ std::shared_ptr<Pool> find_pool(CUmemoryPool handle);
 std::shared_ptr<Pool> find_or_add_pool(CUmemoryPool handle, int device);
 CUresult destroy_pool(Call& call, CUmemoryPool handle);
 
-void record_pooled(uint64_t address, uint64_t bytes, const Pool& pool);
+void record_pooled(const Charge& allocation);
+std::vector<Charge> pooled_charges();
 
 // `stream` is empty for a free that has finished. False if no graph left that allocation.
 bool release_graph_allocation(uint64_t address, std::optional<CUstream> stream);

@@ -2,6 +2,7 @@
 
 #include "policies/sizes.hpp"
 #include "shim/activity/waits.hpp"
+#include "shim/memory/holders.hpp"
 #include "shim/memory/queued.hpp"
 #include "shim/memory/reservation.hpp"
 #include "shim/memory/uncharged.hpp"
@@ -67,6 +68,7 @@ CUresult request_unenforced(Pool& pool, const PoolRequest& request, const Reserv
 }
 
 CUresult allocate_pooled(Call& call, Pool& pool, CUdeviceptr* address, size_t bytes) {
+  call.note_request({pool.device, bytes});
   uint64_t added = 0;
   const auto make = [&] {
     const CUresult result = call();
@@ -81,7 +83,7 @@ CUresult allocate_pooled(Call& call, Pool& pool, CUdeviceptr* address, size_t by
   const CUresult result =
       request_from(pool, {call.name(), bytes, bytes, make, undo, [&] { return added; }});
   if (result != CUDA_SUCCESS) return result;
-  record_pooled(*address, bytes, pool);
+  record_pooled({*address, bytes, pool.id, pool.device, holder_of(call)});
   note_in_use(call.name(), bytes);
   return result;
 }

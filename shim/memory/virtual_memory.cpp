@@ -8,6 +8,7 @@
 
 #include "policies/sizes.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/memory/holders.hpp"
 #include "shim/memory/reservation.hpp"
 
 namespace guard::hooks {
@@ -16,17 +17,18 @@ namespace {
 // Every handle and mapping holds a share of one, so the last to go gives the refund.
 class Block {
  public:
-  Block(int device, uint64_t bytes) : device_(device), bytes_(bytes) {}
+  explicit Block(const Charge& charge) : charge_(charge) {}
   ~Block() {
-    refund(device_, bytes_);
-    note_freed(bytes_);
+    refund(charge_.device, charge_.bytes);
+    note_freed(charge_.bytes);
   }
   Block(const Block&) = delete;
   Block& operator=(const Block&) = delete;
 
+  [[nodiscard]] const Charge& charge() const { return charge_; }
+
  private:
-  int device_;
-  uint64_t bytes_;
+  Charge charge_;
 };
 using Share = std::shared_ptr<Block>;
 
@@ -63,11 +65,13 @@ CUresult create_physical(Call& call, Physical* handle, size_t bytes,
       is_whole ? limited_device(properties->location, properties->type) : std::nullopt;
   if (!device) return call();
   Reservation reservation(call.name(), *device);
+  call.note_request({*device, bytes});
   if (!reservation.reserve(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
-  const auto block = std::make_shared<Block>(*device, reservation.keep());
+  const auto block = std::make_shared<Block>(
+      Charge{.bytes = reservation.keep(), .device = *device, .holder = holder_of(call)});
   with_shares([&](Shares& shares) { shares.handles.emplace(*handle, block); });
   return result;
 }
@@ -127,6 +131,20 @@ CUresult map_into_arrays(Call& call, CUarrayMapInfo* changes, unsigned count) {
     }
   });
   return result;
+}
+
+std::vector<Charge> physical_charges() {
+  std::vector<Charge> charges;
+  with_shares([&](Shares& shares) {
+    std::set<const Block*> seen{nullptr};
+    const auto add = [&](const Share& block) {
+      if (seen.insert(block.get()).second) charges.push_back(block->charge());
+    };
+    for (const auto& [handle, block] : shares.handles) add(block);
+    for (const auto& [address, mapping] : shares.mappings) add(mapping.block);
+    for (const auto& [array, blocks] : shares.arrays) std::ranges::for_each(blocks, add);
+  });
+  return charges;
 }
 
 void unmap_from_array(const void* array) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "shim/check/call.hpp"
+#include "shim/memory/ledger.hpp"
 
 namespace guard::hooks {
 
@@ -18,5 +19,8 @@ CUresult unmap_physical(Call& call, CUdeviceptr address, size_t bytes);
 // Memory that is mapped into an array stays charged until the array is destroyed.
 CUresult map_into_arrays(Call& call, CUarrayMapInfo* changes, unsigned count);
 void unmap_from_array(const void* array);
+
+// One for each block.
+std::vector<Charge> physical_charges();
 
 }  // namespace guard::hooks

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "policies/frameworks/jax.hpp"
+#include "shim/activity/waiting.hpp"
 #include "shim/activity/waits.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/check/scopes.hpp"
@@ -45,6 +46,14 @@ Object exception_text(const std::string& what) {
   return python::call("PyUnicode_DecodeUTF8", text.data(), text.size(), "replace");
 }
 
+// A finding keeps the name, so it cannot stay Python's.
+std::string_view lasting(std::string_view api) {
+  for (const Word name : Words{"jax.Array._value", "jax.effects_barrier"}) {
+    if (name == api) return name;
+  }
+  return "jax.block_until_ready";
+}
+
 // watched() -> bits
 Object watched(Object /*self*/, Object /*arguments*/) {
   const int downloads = watch::any(watch::downloads) ? 1 : 0;
@@ -63,6 +72,8 @@ Object call(Object /*self*/, Object arguments) {
   if (tuple.get() == nullptr) return nullptr;
   const Inside outer =
       std::exchange(inside, is_judged != 0 ? Inside::judged_download : Inside::hook);
+  std::optional<WaitInProgress> waiting;
+  if (api != nullptr) waiting.emplace(lasting(api));
   const Object result = python::call("PyObject_CallObject", function, tuple.get());
   inside = outer;
   return result;
@@ -81,14 +92,6 @@ Object check_download(Object /*self*/, Object arguments) {
   transfers.add(host, device, bytes);
   if (transfers.pass("PJRT_Buffer_ToHostBuffer", Layer::above_pjrt)) return none();
   return exception_text(pjrt::describe_transfer(Direction::device_to_host, array));
-}
-
-// A finding keeps the name, so it cannot stay Python's.
-std::string_view lasting(std::string_view api) {
-  for (const Word name : Words{"jax.Array._value", "jax.effects_barrier"}) {
-    if (name == api) return name;
-  }
-  return "jax.block_until_ready";
 }
 
 // check_wait(api, device, began_ns, length_ns, is_download, is_explicit, continues_call) -> the

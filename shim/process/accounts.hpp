@@ -43,5 +43,6 @@ class alignas(64) Account {
 };
 
 constinit inline std::array<Account, max_devices> accounts{};
+constinit inline Account pinned_account;  // of the host
 
 }  // namespace guard

@@ -25,6 +25,7 @@ enum : unsigned {
   storms = 1 << 6,     // tiny calls are sampled
   budgets = 1 << 7,    // a budget is open
   recording = 1 << 8,  // a `no_gpu` or `budget` block wants the site of all work
+  logging = 1 << 20,   // the log will name a wait that lasts
 
   // memory/
   memory_limited = 1 << 9,  // there is a limit, or a cap on preallocation

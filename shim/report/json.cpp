@@ -54,7 +54,17 @@ std::string to_json(std::span<const Frame> frames, size_t most) {
                     [](const Frame& frame) { return to_json(frame); });
 }
 
-Members members_of(const Finding& finding, size_t max_imports) {
+std::string to_json(const Holdings& holdings, size_t most) {
+  const auto largest = std::span(holdings.largest).first(std::min(holdings.largest.size(), most));
+  return json_array(largest, [](const Holder& holder) {
+    return Members(holder.place->members)
+        .text_or_null("library", holder.library)
+        .number("bytes", holder.bytes)
+        .object();
+  });
+}
+
+Members members_of(const Finding& finding, size_t most_in_list) {
   const Operation& operation = finding.operation;
   Members members;
   members.text("id", to_hex(finding.id))
@@ -72,12 +82,16 @@ Members members_of(const Finding& finding, size_t max_imports) {
   if (operation.kind == Kind::sync) members.raw("hidden", operation.is_hidden ? "true" : "false");
   if (operation.kind == Kind::storm) members.text("work", word_for(work_words, operation.work));
   if (finding.ruling.verdict == Verdict::failed) members.raw("fails", "true");
+  if (finding.holdings) {
+    members.number("held_bytes", finding.holdings->bytes)
+        .raw("holders", to_json(*finding.holdings, std::max<size_t>(most_in_list, 2)));
+  }
   const Frame* caller = find_native_caller(finding.stack);
   add_sites(members, finding);
   return members.text("reason", reason_for(finding))
       .text_or_null("fix", fix_for(finding))
       .raw("caller", caller != nullptr ? to_json(*caller) : "null")
-      .raw("imports", to_json(find_imports(finding.stack), max_imports));
+      .raw("imports", to_json(find_imports(finding.stack), most_in_list));
 }
 
 }  // namespace guard

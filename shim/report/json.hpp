@@ -13,6 +13,9 @@ inline constexpr size_t usual_frames = 64;
 // The inside of a JSON object.
 class Members {
  public:
+  Members() = default;
+  explicit Members(std::string inside) : text_(std::move(inside)) {}
+
   Members& raw(std::string_view name, std::string_view json) {
     text_ += (text_.empty() ? "" : ",") + json_string(name) + ":";
     text_ += json;
@@ -45,8 +48,9 @@ std::string json_array(const Items& items, Convert convert) {
 std::string to_json(const Settings& settings);
 std::string to_json(const Frame& frame);
 std::string to_json(std::span<const Frame> frames, size_t most);
+std::string to_json(const Holdings& holdings, size_t most);
 
 // All but its two stacks.
-Members members_of(const Finding& finding, size_t max_imports);
+Members members_of(const Finding& finding, size_t most_in_list);
 
 }  // namespace guard

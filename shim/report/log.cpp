@@ -2,129 +2,196 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <cstdio>
 #include <ctime>
 
-#include "shim/host/environment.hpp"
-#include "shim/host/files.hpp"
-#include "shim/host/modules.hpp"
-#include "shim/process/accounts.hpp"
-#include "shim/process/counters.hpp"
-#include "shim/report/escaping.hpp"
-#include "shim/report/json.hpp"
+#include "shim/process/configuration.hpp"
+#include "shim/report/identity.hpp"
+#include "shim/report/totals.hpp"
 
 namespace guard {
 namespace {
 
-constexpr size_t envelope_size = 512;
+using Outcome = LogFile::Outcome;
 
-uint64_t peak_bytes() {
-  uint64_t peak = 0;
-  for (const Account& account : accounts) peak = std::max(peak, account.peak());
-  return peak;
+constexpr size_t envelope_size = 512;
+constexpr std::string_view plain_end = "}\n";
+constexpr std::string_view repeated_end = ",\"repeated\":true}\n";
+
+timespec calendar_time() {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  return now;
 }
 
-// Asked of the driver that is loaded, so that no variable can make a log claim the wrong thing.
-bool is_simulated() {
-  return find_module([](const Module& module) { return module.find("cudasim_held"); }).has_value();
+std::string describe_start() {
+  const Settings& chosen = settings();
+  const bool may_never_start =
+      chosen.enforcing() && (chosen.cpu_only || chosen.init >= Level::disallow);
+  const timespec now = calendar_time();
+  const uint64_t interval_ms = chosen.log_interval_ms;
+  return describe_process()
+      .raw("started", FixedText<32>().add("%ld.%06ld", now.tv_sec, now.tv_nsec / 1000).view())
+      .raw("interval_seconds",
+           may_never_start
+               ? "null"
+               : FixedText<32>().add("%lu.%03lu", interval_ms / 1000, interval_ms % 1000).view())
+      .inside();
+}
+
+std::string holders_in(const Finding& finding) {
+  return finding.holdings ? to_json(*finding.holdings, usual_frames) : "";
 }
 
 }  // namespace
 
-Log::Log(const std::string& path) : file_(path), host_(json_string(host_name())) {}
-
-size_t Log::compose(std::span<char> room, const char* event, const char* members) const {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  const size_t size =
-      std::snprintf(room.data(), room.size(),
-                    "{\"v\":1,\"event\":\"%s\",\"time\":%ld.%06ld,\"host\":%s,\"pid\":%d,%s}\n",
-                    event, now.tv_sec, now.tv_nsec / 1000, host_.c_str(), getpid(), members);
-  return std::min(size, room.size() - 1);
+Log::Log(const SiteTable& sites, const OngoingWaits& waits)
+    : sites_(sites),
+      waits_(waits),
+      file_(find_log_path()),
+      host_(json_string(host_name())),
+      start_members_(describe_start()) {
+  provide_start();
 }
 
-bool Log::write(const char* event, const std::string& members) {
-  std::vector<char> line(members.size() + envelope_size);
-  return file_.append({line.data(), compose(line, event, members.c_str())});
+bool Log::write(const char* event, std::string_view members, std::string_view end) {
+  const timespec now = calendar_time();
+  FixedText<envelope_size> head;
+  head.add(R"({"v":1,"event":"%s","time":%ld.%06ld,"host":%s,"pid":%d,)", event, now.tv_sec,
+           now.tv_nsec / 1000, host_.c_str(), getpid());
+  const LogFile::Line line = {head.view(), members, end};
+  last_outcome_ =
+      std::string_view(event) == "start" ? file_.append_start(line) : file_.append(line);
+  if (last_outcome_ == Outcome::reader_is_busy) is_behind_ = true;
+  return last_outcome_ == Outcome::written;
 }
 
-bool Log::write_start(const Settings& settings) {
-  return write("start", Members()
-                            .text("version", GUARD_VERSION)
-                            .number("ppid", getppid())
-                            .number("rank", launcher_rank())
-                            .text("program", program_path())
-                            .raw("simulated", is_simulated() ? "true" : "false")
-                            .raw("settings", to_json(settings))
-                            .inside());
+bool Log::provide_start() {
+  if (file_.has_start()) return true;
+  if (!write("start", start_members_, files_ > 0 ? repeated_end : plain_end)) return false;
+  ++files_;
+  return true;
 }
 
-bool Log::write_finding(const Finding& finding) {
-  for (size_t frames = usual_frames;; frames /= 2) {
-    const std::string members = members_of(finding, frames)
-                                    .raw("python", to_json(finding.stack.python, frames))
-                                    .raw("native", to_json(finding.stack.native, frames))
-                                    .inside();
-    if (frames == 0 || members.size() + envelope_size <= file_.longest_line()) {
-      return write("finding", members);
-    }
-  }
+bool Log::provide_finding(SiteRecord& record) {
+  LoggedSite& logged = record.logged;
+  if (logged.file == files_) return true;
+  if (logged.members.empty()) return false;  // its thread is about to write it
+  FixedText<96> end;
+  end.add(R"(,"first_time":%ld.%03ld%s)", logged.first_time_ms / 1000, logged.first_time_ms % 1000,
+          (logged.file > 0 ? repeated_end : plain_end).data());
+  if (!write("finding", logged.members, end.view())) return false;
+  logged.file = files_;
+  return true;
 }
 
-bool Log::write_fixed(const char* event, const char* format, auto... values) {
-  constexpr size_t members_size = 320 + sizeof(DeviceSet::Text);
-  std::array<char, members_size> members{};
-  std::array<char, members_size + envelope_size> line{};
-  std::snprintf(members.data(), members.size(), format, values...);
-  return file_.append({line.data(), compose(line, event, members.data())});
-}
-
-bool Log::write_count(const SiteRecord& record) {
+bool Log::write_count(SiteRecord& record) {
+  if (!provide_finding(record)) return false;
+  const uint64_t count = record.count;
   const uint64_t wait_us = record.wait_ns / 1000;
   const int64_t last_ms = record.last_time_ms;
-  const int64_t saving_us = record.saving_ns / 1000;
-  return write_fixed("count",
-                     R"("id":"%016lx","count":%lu,"bytes":%lu,"wait_seconds":%lu.%06lu,)"
-                     R"("saving_seconds":%ld.%06ld,"last_time":%ld.%03ld,"devices":%s%s)",
-                     record.id, record.count.load(), record.bytes.load(), wait_us / 1'000'000,
-                     wait_us % 1'000'000, saving_us / 1'000'000, saving_us % 1'000'000,
-                     last_ms / 1000, last_ms % 1000, record.devices.to_json().data(),
-                     record.is_estimated ? R"(,"estimated":true)" : "");
+  const int64_t saving_ns = record.saving_ns;
+  FixedText<320 + sizeof(DeviceSet::Text)> members;
+  members.add(R"("id":"%016lx","count":%lu,"bytes":%lu,"wait_seconds":%lu.%06lu,)"
+              R"("saving_seconds":%ld.%06ld,"last_time":%ld.%03ld,"devices":%s%s)",
+              record.id, count, record.bytes.load(), wait_us / 1'000'000, wait_us % 1'000'000,
+              saving_ns / 1'000'000'000, saving_ns / 1000 % 1'000'000, last_ms / 1000,
+              last_ms % 1000, record.devices.to_json().data(),
+              record.is_estimated ? R"(,"estimated":true)" : "");
+  if (!write("count", members.view(), plain_end)) return false;
+  record.logged.count = count;
+  record.logged.saving_ns = saving_ns;
+  record.count_to_log = 2 * count;
+  return true;
 }
 
 bool Log::write_totals(const char* event) {
-  return write_fixed(event,
-                     R"("launches":%lu,"allocations":%lu,"syncs":%lu,"transfers":%lu,)"
-                     R"("peak_bytes":%lu,"violations":%lu,"dropped":%lu)",
-                     total(Counter::launches), total(Counter::allocations), total(Counter::syncs),
-                     total(Counter::transfers), peak_bytes(), total(Counter::violations),
-                     total(Counter::dropped));
+  logged_calls_ = total_calls();
+  return write(event, describe_totals(waits_).view(), plain_end);
 }
 
-void Log::write_news(const SiteTable& sites) {
-  // A sum that changes whenever any count does.
-  uint64_t activity = peak_bytes();
-  for (uint8_t counter = 0; counter < static_cast<uint8_t>(Counter::count); ++counter) {
-    activity += total(static_cast<Counter>(counter));
+bool Log::write_whole(const Finding& finding, SiteRecord& record, bool is_repeat) {
+  std::string brief;
+  std::string whole;
+  for (size_t frames = usual_frames;; frames /= 2) {
+    Members members = members_of(finding, frames);
+    brief = members.inside();
+    whole = members.raw("python", to_json(finding.stack.python, frames))
+                .raw("native", to_json(finding.stack.native, frames))
+                .inside();
+    if (frames == 0 || whole.size() + envelope_size <= file_.longest_line()) break;
   }
-  sites.for_each([&](SiteRecord& record) {
-    const uint64_t count = record.count;
-    activity += count;
-    const int64_t saving_ns = record.saving_ns;
-    const bool has_news = count != record.logged_count || saving_ns != record.logged_saving_ns;
-    if (!has_news || !write_count(record)) return;
-    record.logged_count = count;
-    record.logged_saving_ns = saving_ns;
-  });
-  if (activity != logged_activity_ && write_totals("totals")) logged_activity_ = activity;
+
+  const std::lock_guard lock(mutex_);
+  LoggedSite& logged = record.logged;
+  if (is_repeat && logged.holders == holders_in(finding)) return true;
+  if (finding.ruling.verdict >= logged.verdict) {
+    logged.members = std::move(brief);
+    logged.holders = holders_in(finding);
+    logged.verdict = finding.ruling.verdict;
+    logged.is_about_memory = is_about_memory(finding.operation.kind);
+    if (!is_repeat) logged.first_time_ms = record.last_time_ms;
+  }
+  if (!provide_start() || !write("finding", whole, is_repeat ? repeated_end : plain_end)) {
+    if (!is_repeat) logged.file = 0;
+    return last_outcome_ == Outcome::reader_is_busy;
+  }
+  logged.file = files_;
+  if (logged.is_about_memory && !has_ended_) write_totals("totals");
+  return true;
 }
 
-bool Log::write_end(const SiteTable& sites) {
-  bool written = true;
-  sites.for_each([&](const SiteRecord& record) { written &= write_count(record); });
-  for (const char* event : {"totals", "end"}) written &= write_totals(event);
-  return written;
+bool Log::write_finding(const Finding& finding, SiteRecord& record) {
+  return write_whole(finding, record, false);
+}
+
+void Log::write_holders(const Finding& finding, SiteRecord& record) {
+  write_whole(finding, record, true);
+}
+
+void Log::write_count_now(SiteRecord& record) {
+  const std::lock_guard lock(mutex_);
+  if (has_ended_ || record.count <= record.count_to_log) return;
+  record.count_to_log = 2 * record.count;  // a log that fails is not tried at every call
+  if (provide_start() && write_count(record) && total_calls() >= 2 * logged_calls_) {
+    write_totals("totals");
+  }
+}
+
+void Log::write_round() {
+  const std::lock_guard lock(mutex_);
+  is_behind_ = false;
+  if (has_ended_ || !provide_start()) return;
+  sites_.for_each([&](SiteRecord& record) {
+    const LoggedSite& logged = record.logged;
+    const bool has_news = record.count != logged.count || record.saving_ns != logged.saving_ns;
+    // A server's memory ran out for a reason that outlasts the file.
+    const bool is_missing = logged.file == 0 || (logged.is_about_memory && logged.file != files_);
+    if ((has_news || is_missing) && !is_behind_) write_count(record);
+  });
+  if (!is_behind_) write_totals("totals");
+}
+
+void Log::write_what_is_urgent() {
+  if (is_behind_) return write_round();
+  const std::lock_guard lock(mutex_);
+  if (!has_ended_ && total_calls() > 2 * logged_calls_ && provide_start()) write_totals("totals");
+}
+
+bool Log::write_end() {
+  has_ended_ = true;
+  // A signal may have stopped this very thread inside the lock.
+  std::unique_lock lock(mutex_, std::defer_lock);
+  for (int waited_ms = 0; !lock.try_lock() && waited_ms < 1000; ++waited_ms) usleep(1000);
+  file_.begin_exit();
+  if (provide_start()) {
+    last_outcome_ = Outcome::written;
+    sites_.for_each([&](SiteRecord& record) {
+      if (last_outcome_ == Outcome::written) write_count(record);
+    });
+    if (last_outcome_ == Outcome::written && write_totals("totals")) write_totals("end");
+  }
+  return last_outcome_ == Outcome::written ||
+         (last_outcome_ == Outcome::reader_is_busy && file_.is_standard_error());
 }
 
 }  // namespace guard

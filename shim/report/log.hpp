@@ -1,9 +1,11 @@
-// The log, format 1.
+// The log, format 1. Each file stands alone: no line is written to a file that lacks the process's
+// `start`, and no count to one that lacks its finding.
 #pragma once
 
-#include <span>
+#include <mutex>
 
 #include "shim/report/log_file.hpp"
+#include "shim/report/ongoing_waits.hpp"
 #include "shim/report/sites.hpp"
 #include "shim/report/wording.hpp"
 
@@ -11,30 +13,49 @@ namespace guard {
 
 class Log {
  public:
-  explicit Log(const std::string& path);
+  // Writes `start`.
+  Log(const SiteTable& sites, const OngoingWaits& waits);
 
-  // Each is false if the line could not be written.
-  bool write_start(const Settings& settings);
-  bool write_finding(const Finding& finding);
+  // False if it could not be written. One that only waits for a busy reader will be.
+  bool write_finding(const Finding& finding, SiteRecord& record);
 
-  // The counts that have grown since the last call, and then the totals.
-  void write_news(const SiteTable& sites);
+  // The finding again, if its holders have changed.
+  void write_holders(const Finding& finding, SiteRecord& record);
 
-  // A signal handler may call it.
-  bool write_end(const SiteTable& sites);
+  // For a count that has more than doubled, so that half of it survives any death.
+  void write_count_now(SiteRecord& record);
+
+  // The counts that have changed, and then the totals.
+  void write_round();
+
+  // Between rounds: what a busy reader has not taken, or totals that have doubled.
+  void write_what_is_urgent();
+  [[nodiscard]] bool is_behind() const { return is_behind_; }
+
+  // A signal handler may call it. False if the counts should go to standard error instead.
+  bool write_end();
 
  private:
-  size_t compose(std::span<char> room, const char* event, const char* members) const;
-  bool write(const char* event, const std::string& members);
-
-  // These take no lock and no heap.
-  bool write_fixed(const char* event, const char* format, auto... values);
-  bool write_count(const SiteRecord& record);
+  // These need the lock, take no heap, and are false if a line was not written.
+  bool write(const char* event, std::string_view members, std::string_view end);
+  bool provide_start();
+  bool provide_finding(SiteRecord& record);
+  bool write_count(SiteRecord& record);
   bool write_totals(const char* event);
 
-  uint64_t logged_activity_ = 0;
+  bool write_whole(const Finding& finding, SiteRecord& record, bool is_repeat);
+
+  const SiteTable& sites_;
+  const OngoingWaits& waits_;
+  std::mutex mutex_;
   LogFile file_;
   std::string host_;
+  std::string start_members_;
+  unsigned files_ = 0;  // how many have got the start
+  uint64_t logged_calls_ = 0;
+  LogFile::Outcome last_outcome_ = LogFile::Outcome::written;
+  std::atomic<bool> is_behind_{false};
+  std::atomic<bool> has_ended_{false};
 };
 
 }  // namespace guard

@@ -1,18 +1,19 @@
 #include "shim/report/log_file.hpp"
 
 #include <fcntl.h>
-#include <pwd.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdio>
 #include <cstring>
-#include <vector>
+#include <tuple>
+#include <utility>
 
-#include "shim/host/environment.hpp"
+#include "shim/host/clock.hpp"
 #include "shim/host/files.hpp"
 #include "shim/host/thread_local.hpp"
 #include "shim/report/escaping.hpp"
@@ -21,69 +22,68 @@
 namespace guard {
 namespace {
 
+constexpr int64_t second_ns = 1'000'000'000;
+
 GUARD_THREAD_LOCAL bool is_background_thread = false;
 
-std::string user_name() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::vector<char> room(16384);
-  getpwuid_r(geteuid(), &entry, room.data(), room.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(geteuid());
+template <typename Work>
+void without_taking_a_descriptor(Work work) {
+  is_background_thread ? run_with_own_descriptors(work) : work();
 }
 
-void make_folders_for(std::string_view path) {
+// Whoever may write in the parent may then write in the folder too.
+void share_like_parent(const char* folder) {
+  const Descriptor made(open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  struct stat parent {};
+  if (fstatat(*made, "..", &parent, 0) != 0 || (parent.st_mode & (S_IWGRP | S_IWOTH)) == 0) return;
+  std::ignore = fchown(*made, -1, parent.st_gid);  // only a member of the group may
+  fchmod(*made, parent.st_mode & ALLPERMS);
+}
+
+void make_folders_for(const LogPath& path) {
   std::array<char, PATH_MAX> folder{};
-  for (size_t at = 0; at < std::min(path.size(), folder.size() - 1); ++at) {
-    if (path[at] == '/' && at > 0) mkdir(folder.data(), 0777);
-    folder[at] = path[at];
+  for (size_t at = 0; at < std::min(path.text.size(), folder.size() - 1); ++at) {
+    const bool is_made = path.text[at] == '/' && at > 0 && mkdir(folder.data(), 0777) == 0;
+    if (is_made && at < path.shared_size) share_like_parent(folder.data());
+    folder[at] = path.text[at];
   }
+}
+
+int standard_stream_at(const std::string& path) {
+  struct stat named {};
+  if (stat(path.c_str(), &named) != 0) return -1;
+  for (const int stream : {STDERR_FILENO, STDOUT_FILENO}) {
+    struct stat own {};
+    const bool is_same =
+        fstat(stream, &own) == 0 && own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+    // A stream that was sent to /dev/null may be sent elsewhere later.
+    if (is_same && (!S_ISCHR(own.st_mode) || isatty(stream) != 0)) return stream;
+  }
+  return -1;
 }
 
 }  // namespace
 
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
-
-std::string expand_log_path(std::string_view pattern) {
-  std::string path;
-  for (size_t at = 0; at < pattern.size(); ++at) {
-    if (pattern[at] != '%' || at + 1 == pattern.size()) {
-      path += pattern[at];
-      continue;
-    }
-    switch (pattern[++at]) {
-      case 'p': path += std::to_string(getpid()); break;
-      case 'h': path += host_name(); break;
-      case 'r': path += std::to_string(launcher_rank().value_or(0)); break;
-      case 'u': path += user_name(); break;
-      default: path += pattern[at];
-    }
-  }
-  return path;
-}
-
-LogFile::LogFile(const std::string& path) : path_(path), shown_path_(printable(path)) {}
+LogFile::LogFile(const LogPath& path)
+    : path_(path),
+      shown_path_(printable(path.text)),
+      standard_stream_(standard_stream_at(path.text)) {}
 
 int LogFile::open_for_line() const {
   constexpr int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-  const int descriptor = open(path_.c_str(), flags, 0666);
+  const int descriptor = open(path_.text.c_str(), flags, 0666);
   if (descriptor >= 0 || errno != ENOENT) return descriptor;
   make_folders_for(path_);
-  return open(path_.c_str(), flags, 0666);
+  return open(path_.text.c_str(), flags, 0666);
 }
 
-int LogFile::kept_pipe() {
+int LogFile::kept_descriptor() {
+  if (standard_stream_ >= 0) return standard_stream_;
   struct stat status {};
-  const int descriptor = pipe_;
-  if (descriptor < 0) return -1;
-  if (fstat(descriptor, &status) == 0 && S_ISFIFO(status.st_mode) && status.st_ino == pipe_inode_) {
-    return descriptor;
-  }
-  pipe_ = -1;  // the program closed it, and the number is no longer ours
-  return -1;
+  const bool is_ours = pipe_ >= 0 && fstat(pipe_, &status) == 0 && S_ISFIFO(status.st_mode) &&
+                       status.st_ino == pipe_inode_;
+  if (!is_ours) pipe_ = -1;  // the program closed it
+  return pipe_;
 }
 
 void LogFile::keep_if_pipe(int descriptor) {
@@ -96,32 +96,92 @@ void LogFile::keep_if_pipe(int descriptor) {
 
 void LogFile::set_background_thread(bool is_one) { is_background_thread = is_one; }
 
-bool LogFile::append(std::string_view line) {
-  bool written = false;
-  int error = 0;
-  const auto write_to = [&](int descriptor) {
-    written = descriptor >= 0 && write_once(descriptor, line);
-    error = errno;
-  };
-  if (const int kept = kept_pipe(); kept >= 0) {
-    write_to(kept);
-  } else if (is_background_thread) {
-    run_with_own_descriptors([&] { write_to(*Descriptor(open_for_line())); });
-  } else {
-    const Descriptor file(open_for_line());
-    write_to(*file);
-    keep_if_pipe(*file);
-  }
-  if (!written && !warned_.exchange(true)) {
-    std::array<char, 768> text{};
-    std::snprintf(text.data(), text.size(),
-                  "guard[%d]: warning: cannot write GUARD_LOG to %.512s: %.100s\n", getpid(),
-                  shown_path_.c_str(), std::strerror(error));
-    write_standard_error(text.data());
-  }
-  return written;
+void LogFile::begin_exit() { exit_deadline_ns_ = monotonic_ns() + 10 * second_ns; }
+
+// The program's own descriptor cannot be made non-blocking, so it is asked first.
+bool LogFile::wait_for_room(int descriptor) const {
+  const int64_t patience_ns =
+      std::clamp<int64_t>(exit_deadline_ns_ - monotonic_ns(), 0, 2 * second_ns);
+  pollfd wanted{descriptor, POLLOUT, 0};
+  return poll(&wanted, 1, static_cast<int>(patience_ns / 1'000'000)) != 0;
 }
 
-size_t LogFile::longest_line() const { return pipe_ >= 0 ? PIPE_BUF : 64 * 1024; }
+LogFile::Outcome LogFile::write_to(int descriptor, const Line& line) {
+  if (descriptor < 0) return Outcome::failed;
+  if (!wait_for_room(descriptor)) return Outcome::reader_is_busy;
+  const std::array parts = {part_for(is_torn_ ? "\n" : ""), part_for(line[0]), part_for(line[1]),
+                            part_for(line[2])};
+  const auto size = std::ssize(line[0]) + std::ssize(line[1]) + std::ssize(line[2]);
+  const ssize_t written = write_parts(descriptor, parts);
+  if (written <= 0) return errno == EAGAIN ? Outcome::reader_is_busy : Outcome::failed;
+  is_torn_ = written < size + (is_torn_ ? 1 : 0);
+  if (is_torn_) return Outcome::failed;
+
+  struct stat status {};
+  const bool is_regular =
+      descriptor != standard_stream_ && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+  last_ = {is_regular, status.st_ino, is_regular ? lseek(descriptor, 0, SEEK_CUR) - size : 0};
+  return Outcome::written;
+}
+
+LogFile::Outcome LogFile::append(const Line& line) {
+  if (standard_stream_ >= 0 && !is_standard_stream(standard_stream_)) return Outcome::failed;
+  Outcome outcome = Outcome::failed;
+  int error = 0;
+  if (const int kept = kept_descriptor(); kept >= 0) {
+    outcome = write_to(kept, line);
+    error = errno;
+  } else {
+    without_taking_a_descriptor([&] {
+      const Descriptor file(open_for_line());
+      outcome = write_to(*file, line);
+      error = errno;
+      if (!is_background_thread) keep_if_pipe(*file);
+    });
+  }
+  if (outcome != Outcome::failed) return outcome;
+  if (!start_.is_in_regular_file) start_ns_ = 0;  // the next reader will be another
+  if (!std::exchange(has_warned_, true)) {
+    std::array<char, 768> text{};
+    std::snprintf(text.data(), text.size(), "cannot write GUARD_LOG to %.512s: %.100s",
+                  shown_path_.c_str(), std::strerror(error));
+    print_warning(text.data());
+  }
+  return outcome;
+}
+
+LogFile::Outcome LogFile::append_start(const Line& line) {
+  const Outcome outcome = append(line);
+  start_ns_ = outcome == Outcome::written ? monotonic_ns() : 0;
+  start_ = last_;
+  line[0].copy(start_text_.data(), start_text_.size());
+  return outcome;
+}
+
+// The size cannot tell, since other processes refill a file that was truncated.
+bool LogFile::file_holds_start() const {
+  struct stat status {};
+  if (stat(path_.text.c_str(), &status) != 0) return false;
+  if (status.st_ino != start_.inode || status.st_size <= start_.offset) return false;
+  const Descriptor file(open(path_.text.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  decltype(start_text_) text{};
+  return !file ||
+         (pread(*file, text.data(), text.size(), start_.offset) > 0 && text == start_text_);
+}
+
+bool LogFile::has_start() {
+  if (start_ns_ == 0) return false;
+  // Whoever reads a stream rotates it unseen.
+  if (!start_.is_in_regular_file) return monotonic_ns() - start_ns_ < 3600 * second_ns;
+  bool holds = false;
+  without_taking_a_descriptor([&] { holds = file_holds_start(); });
+  return holds;
+}
+
+size_t LogFile::longest_line() const {
+  return pipe_ >= 0 || standard_stream_ >= 0 ? PIPE_BUF : 64 * 1024;
+}
+
+bool LogFile::is_standard_error() const { return standard_stream_ == STDERR_FILENO; }
 
 }  // namespace guard

@@ -1,43 +1,75 @@
-// The file behind GUARD_LOG.
+// The file behind GUARD_LOG. Its user makes one call at a time. No call takes the heap, except on a
+// background thread, so a signal handler may make them.
 #pragma once
 
 #include <sys/types.h>
 
+#include <array>
 #include <atomic>
 #include <string>
 
+#include "policies/log_path.hpp"
+
 namespace guard {
 
-// Fills in `%p`, `%h`, `%r`, `%u` and `%%`.
-std::string expand_log_path(std::string_view pattern);
-std::string host_name();
-
 // A regular file is opened for each line, so it may be rotated or removed, and the program may
-// close every descriptor. A pipe has to stay open, or its reader would see it end.
+// close every descriptor. A pipe has to stay open, or its reader would see it end. A standard
+// stream is written through the program's own descriptor, so that the two share one position.
 class LogFile {
  public:
-  explicit LogFile(const std::string& path);
+  explicit LogFile(const LogPath& path);
 
-  // A signal handler may call it. The first failure costs a warning.
-  bool append(std::string_view line);
+  enum class Outcome : uint8_t { written, reader_is_busy, failed };
 
-  // A longer line written to a pipe may be interleaved with another process's.
+  // One line, given in parts. The first failure costs a warning.
+  using Line = std::array<std::string_view, 3>;
+  Outcome append(const Line& line);
+
+  // The same for a line that the later ones depend on.
+  Outcome append_start(const Line& line);
+
+  // Whether whoever reads the next line can also find the last such line.
+  bool has_start();
+
+  // From now on a line waits a little for a busy reader.
+  void begin_exit();
+
+  // A longer line written to a pipe may be interleaved with another process's. Any thread may ask.
   [[nodiscard]] size_t longest_line() const;
+  [[nodiscard]] bool is_standard_error() const;
 
   // A background thread runs at moments that the program does not choose, so its lines must never
   // take one of the program's descriptors.
   static void set_background_thread(bool is_one);
 
  private:
-  int open_for_line() const;
-  int kept_pipe();
-  void keep_if_pipe(int descriptor);
+  // Where the last line, or the last start, lies.
+  struct Position {
+    bool is_in_regular_file = false;
+    ino_t inode = 0;
+    off_t offset = 0;
+  };
 
-  std::string path_;
+  [[nodiscard]] int open_for_line() const;
+  int kept_descriptor();
+  void keep_if_pipe(int descriptor);
+  [[nodiscard]] bool wait_for_room(int descriptor) const;
+  Outcome write_to(int descriptor, const Line& line);
+  [[nodiscard]] bool file_holds_start() const;
+
+  LogPath path_;
   std::string shown_path_;
+  int standard_stream_ = -1;
   std::atomic<int> pipe_{-1};
-  std::atomic<ino_t> pipe_inode_{0};
-  std::atomic<bool> warned_{false};
+  ino_t pipe_inode_ = 0;
+  bool has_warned_ = false;
+  bool is_torn_ = false;  // a full disk cut the last line short
+  int64_t exit_deadline_ns_ = 0;
+
+  Position last_;
+  Position start_;
+  int64_t start_ns_ = 0;               // 0 if there is none
+  std::array<char, 48> start_text_{};  // enough of it to have its time
 };
 
 }  // namespace guard

@@ -23,7 +23,7 @@ void print(const char* label, const char* message) {
 
 }  // namespace
 
-bool write_once(int descriptor, std::string_view text) {
+ssize_t write_parts(int descriptor, std::span<const iovec> parts) {
   sigset_t fatal;
   sigemptyset(&fatal);
   sigaddset(&fatal, SIGPIPE);
@@ -33,7 +33,8 @@ bool write_once(int descriptor, std::string_view text) {
   sigset_t pending_before;
   sigpending(&pending_before);
 
-  const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor, text.data(), text.size()));
+  const ssize_t written =
+      TEMP_FAILURE_RETRY(writev(descriptor, parts.data(), static_cast<int>(parts.size())));
   const int error = written < 0 ? errno : ENOSPC;
 
   // Swallow the signal that this write raised, but not one that was waiting for the program.
@@ -46,18 +47,27 @@ bool write_once(int descriptor, std::string_view text) {
   }
   pthread_sigmask(SIG_SETMASK, &blocked_before, nullptr);
   errno = error;
-  return written == static_cast<ssize_t>(text.size());
+  return written;
+}
+
+bool write_once(int descriptor, std::string_view text) {
+  const iovec part = part_for(text);
+  return write_parts(descriptor, {&part, 1}) == std::ssize(text);
 }
 
 void note_standard_error() {
   if (fcntl(STDERR_FILENO, F_GETFD) < 0) started_without_standard_error = true;
 }
 
+bool is_standard_stream(int descriptor) {
+  // A redirection by dup2 leaves close-on-exec off. With it on, the program closed the stream and
+  // opened a file of its own.
+  return fcntl(descriptor, F_GETFD) == 0 &&
+         (descriptor != STDERR_FILENO || !started_without_standard_error);
+}
+
 void write_standard_error(std::string_view text) {
-  // A redirection by dup2 leaves close-on-exec off. With it on, the program closed standard error
-  // and opened a file of its own.
-  if (started_without_standard_error || fcntl(STDERR_FILENO, F_GETFD) != 0) return;
-  write_once(STDERR_FILENO, text);
+  if (is_standard_stream(STDERR_FILENO)) write_once(STDERR_FILENO, text);
 }
 
 void print_line(const char* message) { print("", message); }

@@ -2,6 +2,9 @@
 // call these.
 #pragma once
 
+#include <sys/uio.h>
+
+#include <span>
 #include <string_view>
 
 namespace guard {
@@ -9,8 +12,15 @@ namespace guard {
 // One write, with no SIGPIPE or SIGXFSZ. Sets errno on failure.
 bool write_once(int descriptor, std::string_view text);
 
+// The same for a text in several parts. Returns how many bytes were written, or -1.
+ssize_t write_parts(int descriptor, std::span<const iovec> parts);
+inline iovec part_for(std::string_view text) {
+  return {const_cast<char*>(text.data()), text.size()};
+}
+
 // Remembers a standard error that was closed from the start.
 void note_standard_error();
+bool is_standard_stream(int descriptor);
 void write_standard_error(std::string_view text);
 
 // "guard[4121]: " and a message of our own, which is neither escaped nor remembered.

@@ -8,6 +8,7 @@
 
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
+#include "shim/process/pool_use.hpp"
 #include "shim/report/json.hpp"
 #include "shim/report/project.hpp"
 #include "shim/report/text.hpp"
@@ -35,10 +36,7 @@ bool is_the_last_thread() {
 }  // namespace
 
 void Reporter::open() {
-  if (!settings().log.empty()) {
-    log_.emplace(absolute_path(expand_log_path(settings().log)));
-    log_->write_start(settings());
-  }
+  if (!settings().log.empty()) log_.emplace(sites_, waits_);
   open_reporter.store(this, std::memory_order_release);
 }
 
@@ -52,13 +50,21 @@ SiteRecord& Reporter::admit(const Finding& finding) {
   return overflow_;
 }
 
-void Reporter::publish(const Finding& finding, const SiteRecord& record, SiteRecord::News news) {
+void Reporter::publish(const Finding& finding, SiteRecord& record, SiteRecord::News news) {
   const bool is_first = news == SiteRecord::News::first_of_its_verdict && &record != &overflow_;
-  const bool logged = is_first && log_ && log_->write_finding(finding);
+  const bool logged = is_first && log_ && log_->write_finding(finding, record);
   const bool changes_the_outcome =
       finding.ruling.verdict == Verdict::refused ||
       (finding.ruling.verdict == Verdict::failed && settings().enforcing());
   if (changes_the_outcome || (is_first && !logged)) print_finding(finding);
+}
+
+bool Reporter::are_holders_due(SiteRecord& record, int64_t now_ms) {
+  int64_t due_ms = record.holders_due_ms;
+  const int64_t next_ms = now_ms + static_cast<int64_t>(settings().log_interval_ms);
+  // The first finding has just named them.
+  return now_ms >= due_ms && record.holders_due_ms.compare_exchange_strong(due_ms, next_ms) &&
+         due_ms != 0;
 }
 
 void Reporter::keep_log_current() {
@@ -83,25 +89,24 @@ void Reporter::keep_log_current() {
 }
 
 void Reporter::write_rounds() {
-  while (!closed_) {
+  while (log_ && !closed_) {
     // A little early, so that the lines are there when the interval ends.
-    for (uint64_t left_ms = settings().log_interval_ms * 9 / 10; left_ms > 0;) {
-      const uint64_t nap_ms = std::min<uint64_t>(left_ms, 500);
+    for (uint64_t left_ms = std::max<uint64_t>(settings().log_interval_ms * 9 / 10, 1);
+         left_ms > 0;) {
+      const uint64_t nap_ms = std::min<uint64_t>(left_ms, log_->is_behind() ? 20 : 500);
       sleep_ms(nap_ms);
       left_ms -= nap_ms;
       if (is_the_last_thread()) return;
+      if (left_ms > 0) log_->write_what_is_urgent();
     }
-    is_writing_ = true;
-    if (!closed_ && log_) log_->write_news(sites_);
-    is_writing_ = false;
+    if (!closed_) read_pool_use();
+    log_->write_round();
   }
 }
 
 void Reporter::close() {
   if (closed_.exchange(true)) return;
-  // No count may follow the end.
-  for (int waited_ms = 0; is_writing_ && waited_ms < 1000; ++waited_ms) sleep_ms(1);
-  const bool logged = log_ && log_->write_end(sites_);
+  const bool logged = log_ && log_->write_end();
   if (!logged) print_closing_table(sites_, total(Counter::dropped));
   warn_of_unmatched_project();
 }

@@ -21,9 +21,14 @@ class Reporter {
   void report(uint64_t id, Verdict verdict, const Operation& operation, Describe describe) {
     SiteRecord* record = sites_.find(id);
     if (record == nullptr) record = &admit(describe());
-    const int64_t now_ms = verdict == Verdict::refused ? monotonic_ns() / 1'000'000 : 0;
+    const bool has_holders = is_about_memory(operation.kind);
+    const int64_t now_ms =
+        verdict == Verdict::refused || has_holders ? monotonic_ns() / 1'000'000 : 0;
     const auto news = record->add(verdict, operation, now_ms);
     if (news != SiteRecord::News::none) publish(describe(), *record, news);
+    if (!log_ || record == &overflow_) return;
+    if (has_holders && are_holders_due(*record, now_ms)) log_->write_holders(describe(), *record);
+    if (record->count > record->count_to_log) log_->write_count_now(*record);
   }
 
   // Starts the thread that writes the counts, for a job that hangs or is killed. It is called once
@@ -34,19 +39,21 @@ class Reporter {
   void close();
 
   [[nodiscard]] const SiteTable& sites() const { return sites_; }
+  OngoingWaits& ongoing_waits() { return waits_; }
   [[nodiscard]] bool belongs_to_this_process() const { return pid_ == getpid(); }
 
  private:
   void write_rounds();
   SiteRecord& admit(const Finding& finding);
-  void publish(const Finding& finding, const SiteRecord& record, SiteRecord::News news);
+  void publish(const Finding& finding, SiteRecord& record, SiteRecord::News news);
+  static bool are_holders_due(SiteRecord& record, int64_t now_ms);
 
   pid_t pid_ = getpid();
   SiteTable sites_;
   SiteRecord overflow_;  // stands for every site that found the table full
+  OngoingWaits waits_;
   std::optional<Log> log_;
   std::atomic<bool> has_writer_{false};
-  std::atomic<bool> is_writing_{false};
   std::atomic<bool> closed_{false};
 };
 

@@ -22,6 +22,18 @@ class DeviceSet {
   std::array<std::atomic<uint64_t>, max_devices / 64> words_{};
 };
 
+// What the log has been told of a site. It is used only under the log's lock.
+struct LoggedSite {
+  std::string members;  // of its strictest finding, without the stacks
+  std::string holders;  // in those members
+  Verdict verdict = Verdict::allow;
+  bool is_about_memory = false;
+  int64_t first_time_ms = 0;
+  unsigned file = 0;  // the last that got the finding, counting from 1
+  uint64_t count = 0;
+  int64_t saving_ns = 0;
+};
+
 struct SiteRecord {
   uint64_t id = 0;
   std::string label;    // its row in the closing table
@@ -36,10 +48,12 @@ struct SiteRecord {
   std::atomic<int64_t> last_time_ms{0};  // of its latest call, by the calendar
   DeviceSet devices{};
   std::atomic<bool> is_estimated{false};
-  uint64_t logged_count = 0;          // for the thread that keeps the log current
-  int64_t logged_saving_ns = 0;       // the same
   std::atomic<unsigned> verdicts{0};  // one bit for each that it has had
   std::atomic<int64_t> last_refusal_ms{0};
+
+  std::atomic<uint64_t> count_to_log{2};  // the log must be told of a count above this
+  std::atomic<int64_t> holders_due_ms{0};
+  LoggedSite logged{};
 
   enum class News : uint8_t { none, first_of_its_verdict, refused_after_a_pause };
   News add(Verdict verdict, const Operation& operation, int64_t now_ms);

@@ -72,6 +72,10 @@ void print_finding(const Finding& finding) {
     for (const Frame& frame : find_imports(finding.stack)) add("  ", place_of(frame));
   }
   add("because ", reason_for(finding));
+  if (finding.holdings && !finding.holdings->largest.empty()) {
+    add("held by (under a caching allocator, by the lines that grew the cache)", ":");
+    for (const std::string& holder : describe(*finding.holdings)) add("  ", holder);
+  }
   add("fix: ", fix_for(finding));
   write_standard_error(text);
 }

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "policies/ownership.hpp"
+#include "policies/sizes.hpp"
 #include "policies/words.hpp"
 #include "shim/host/files.hpp"
 #include "shim/report/escaping.hpp"
@@ -125,10 +126,25 @@ std::string describe(const Operation& operation, const Ruling& ruling) {
       return (ruling.only_suspected ? "a suspected" : "a") + (" preallocation" + size) + where;
     case Kind::transfer: break;
     case Kind::memory: return "an allocation" + size + where;
+    case Kind::out_of_memory:
+      return "an out-of-memory error from " + std::string(operation.api) +
+             (operation.bytes > 0 ? size : "") + where;
     default: return std::string(word_for(descriptions, operation.kind)) + where;
   }
   return "an " + std::string(word_for({"implicit", "explicit", "internal"}, ruling.origin.intent)) +
          " " + subject_of(operation) + size + where;
+}
+
+std::vector<std::string> describe(const Holdings& holdings) {
+  std::vector<std::string> lines;
+  uint64_t rest = holdings.bytes;
+  for (const auto& [place, library, bytes] : holdings.largest) {
+    lines.push_back(describe_size(bytes) + " at " + place->label +
+                    (library.empty() ? "" : ", through " + std::string(library)));
+    rest = saturating_sub(rest, bytes);
+  }
+  if (rest > 0) lines.push_back(describe_size(rest) + " elsewhere");
+  return lines;
 }
 
 std::string_view fix_for(const Finding& finding) {
@@ -163,6 +179,11 @@ std::string explain_sparing(const Ruling& ruling) {
 
 std::string reason_for(const Finding& finding) {
   const Operation& operation = finding.operation;
+  if (operation.kind == Kind::out_of_memory) {
+    if (!finding.holdings) return "the driver has no room";
+    return "the driver has no room, and this process holds " +
+           describe_size(finding.holdings->bytes);
+  }
   std::string reason = finding.setting;
   if (operation.kind == Kind::memory) {
     reason += ", and " + describe_size(operation.held) + " of " + describe_size(operation.limit) +

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "policies/judge.hpp"
+#include "shim/report/places.hpp"
 
 namespace guard {
 
@@ -17,6 +18,7 @@ struct Finding {
   std::string setting;
   std::optional<std::string> device_uuid;
   const Frame* user_site = nullptr;  // in `stack`
+  std::optional<Holdings> holdings = std::nullopt;
 };
 
 const char* verb_for(Verdict verdict);
@@ -31,6 +33,9 @@ std::string describe_inner(const Frame& site, const Frame* user_site);
 
 // "train.py:15 in step, inside lightning/core.py:662 in log"
 std::string describe(const Frame& site, const Frame* user_site);
+
+// One line for each holder, and one for the rest.
+std::vector<std::string> describe(const Holdings& holdings);
 
 std::string reason_for(const Finding& finding);
 std::string explain_sparing(const Ruling& ruling);

@@ -45,6 +45,7 @@ CUresult create_context(Call& call, CUcontext* context, unsigned /*flags*/, CUde
       settings().context != Level::allow && context != nullptr && driver::has_device(device);
   if (judged && check(creation) == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
 
+  call.note_request({device, 0});
   const CUresult result = call();
   if (result != CUDA_SUCCESS || context == nullptr) return result;
   note_work(Work::context);

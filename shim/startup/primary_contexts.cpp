@@ -43,6 +43,7 @@ std::string_view why_it_cannot_wait(CUdevice device) {
 
 // Makes a call that retains the real context.
 CUresult call_retaining(Call& call, CUdevice device) {
+  call.note_request({device, 0});
   const CUresult result = call();
   if (result == CUDA_SUCCESS && watch::any(watch::memory) && is_tracked(device)) {
     per_process<ContextGenerations>().note_retain(device);

@@ -1,5 +1,7 @@
 """GUARD_SYNC."""
 
+import json
+
 import pytest
 
 PREPARE = """
@@ -150,3 +152,24 @@ def test_a_wait_that_leaves_the_gpu_idle_has_a_saving(script, wait, saves):
     (count,) = run.events("count")
     least = min(0.02, count["wait_seconds"]) * saves
     assert least <= count["saving_seconds"] <= count["wait_seconds"] * saves
+
+
+@pytest.mark.simulator
+def test_a_job_that_starves_its_gpu_ranks_above_one_that_waits_longer(script, cudaguard):
+    jobs = script("""
+        import time
+        start()
+        kernel = load_kernel()
+        if sys.argv[1] == "busy":
+            for _ in range(100): ok(launch(kernel))
+            ok(cu.cuCtxSynchronize())  # behind a queue
+        else:
+            for _ in range(50):
+                ok(launch(kernel)), ok(cu.cuCtxSynchronize())  # before a pause
+                time.sleep(0.009)
+    """)
+    for job, microseconds in [("busy", 10_000), ("idle", 1000)]:
+        jobs.guarded(job, GUARD_SYNC="log", GUARD_LOG="log", CUDASIM_KERNEL_TIME=microseconds)
+    idle, busy = json.loads(cudaguard("report", "log", "--format=json").out)["lines"]
+    assert idle["user_site"]["line"] == jobs.line("before a pause")
+    assert idle["saving_seconds"] > busy["saving_seconds"] == 0

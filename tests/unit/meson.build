@@ -8,6 +8,7 @@ unit_tests = executable(
     'finding_ids_test.cpp',
     'hints_test.cpp',
     'judge_test.cpp',
+    'labels_test.cpp',
     'ledger_test.cpp',
     'pool_test.cpp',
     'savings_test.cpp',

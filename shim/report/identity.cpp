@@ -1,0 +1,105 @@
+#include "shim/report/identity.hpp"
+
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <climits>
+
+#include "policies/command_line.hpp"
+#include "shim/host/environment.hpp"
+#include "shim/host/files.hpp"
+#include "shim/host/modules.hpp"
+#include "shim/process/configuration.hpp"
+
+namespace guard {
+namespace {
+
+std::atomic<const std::string*> noted_script{nullptr};
+
+// Another library's constructor may call CUDA before ours has run.
+std::string script() {
+  if (const std::string* noted = noted_script.load()) return *noted;
+  const std::string all = InputFile("/proc/self/cmdline").read_all(4 << 20).value_or("");
+  return std::string(script_name(split(all, '\0')));
+}
+
+std::string user_name() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> room(16384);
+  getpwuid_r(geteuid(), &entry, room.data(), room.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(geteuid());
+}
+
+std::string_view value_of(std::string_view variable) {
+  return find_variable(variable).value_or("");
+}
+
+std::string job() {
+  for (const std::string_view variable : job_variables) {
+    // torchrun's is `none` unless it is given one.
+    const std::string_view value = value_of(variable);
+    if (!value.empty() && value != "none") return std::string(value);
+  }
+  return {};
+}
+
+std::string describe_labels() {
+  const Labels defaults = {{"user", settings().labels.contains("user") ? "" : user_name()},
+                           {"script", script()},
+                           {"job", job()}};
+  Members members;
+  for (const auto& [name, value] : combine_labels(settings().labels, defaults)) {
+    members.text(name, value);
+  }
+  return members.object();
+}
+
+// A reader with the same one can ask the kernel whether this pid is alive. Empty if unknown.
+std::string pid_namespace() {
+  const auto boot = InputFile("/proc/sys/kernel/random/boot_id").read_all(4096);
+  struct stat space {};
+  if (!boot || stat("/proc/self/ns/pid", &space) != 0) return {};
+  return boot->substr(0, boot->find('\n')) + "/" + std::to_string(space.st_ino);
+}
+
+// Asked of the driver that is loaded, so that no variable can make a log claim the wrong thing.
+bool is_simulated() {
+  return find_module([](const Module& module) { return module.find("cudasim_held"); }).has_value();
+}
+
+}  // namespace
+
+void note_script(int count, char** arguments) {
+  const std::vector<std::string_view> words(arguments, arguments + count);
+  noted_script = new std::string(script_name(words));
+}
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+LogPath find_log_path() {
+  const LogPath path = expand_log_path(
+      settings().log, {std::to_string(getpid()), host_name(),
+                       std::to_string(launcher_rank().value_or(0)), user_name, value_of});
+  const std::string absolute = absolute_path(path.text);
+  return {absolute, path.shared_size + absolute.size() - path.text.size()};
+}
+
+Members describe_process() {
+  return Members()
+      .text("version", GUARD_VERSION)
+      .number("ppid", getppid())
+      .text_or_null("pid_namespace", pid_namespace())
+      .number("rank", launcher_rank())
+      .text("program", program_path())
+      .raw("labels", describe_labels())
+      .raw("simulated", is_simulated() ? "true" : "false")
+      .raw("settings", to_json(settings()));
+}
+
+}  // namespace guard

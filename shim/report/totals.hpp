@@ -1,0 +1,33 @@
+// The members of the log's `totals` and `end` lines. None of this takes a lock or the heap.
+#pragma once
+
+#include <algorithm>
+#include <cstdio>
+
+#include "shim/report/ongoing_waits.hpp"
+
+namespace guard {
+
+// Text in a room of fixed size, for lines that a signal handler may write.
+template <size_t size>
+class FixedText {
+ public:
+  FixedText& add(const char* format, auto... values) {
+    used_ += std::snprintf(&text_[used_], size - used_, format, values...);
+    used_ = std::min(used_, size - 1);
+    return *this;
+  }
+  [[nodiscard]] std::string_view view() const { return {text_.data(), used_}; }
+
+ private:
+  std::array<char, size> text_{};
+  size_t used_ = 0;
+};
+
+// Launches, allocations, waits and transfers together.
+uint64_t total_calls();
+
+using TotalsText = FixedText<3072>;
+TotalsText describe_totals(const OngoingWaits& waits);
+
+}  // namespace guard

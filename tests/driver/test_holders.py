@@ -1,0 +1,139 @@
+"""Running out of memory, who held it, and the memory in the log's totals."""
+
+import pytest
+
+MiB = 1 << 20
+SMALL_CARD = {"CUDASIM_MEMORY": 1024 * MiB}
+SERVER = """
+    start()
+    weights = allocate(200 * MiB)  # the weights
+    ok(cu.cuMemFree_v2(allocate(700 * MiB)))
+    def serve():
+        return try_allocate(100 * MiB)  # the leak
+    show([serve() for _ in range(157)].count(2))
+"""
+
+
+def holders_of(finding):
+    return [(holder["user_site"]["line"], holder["bytes"] // MiB) for holder in finding["holders"]]
+
+
+@pytest.mark.simulator
+def test_the_drivers_own_error_is_a_finding_that_names_the_holders(script):
+    server = script(SERVER)
+    run = server.guarded(**SMALL_CARD, GUARD_EXIT_CODE=3, log=True)
+    assert run.value == server.unguarded(**SMALL_CARD).value == 149
+    (found,) = run.findings()
+    assert (found["kind"], found["action"], run.count_of(found)) == ("out_of_memory", "logged", 149)
+    assert (found["device"], found["bytes"], found["held_bytes"]) == (0, 100 * MiB, 1000 * MiB)
+    assert holders_of(found) == [(server.line("leak"), 800), (server.line("the weights"), 200)]
+    assert (run.events("end")[0]["violations"], run.err) == (0, "")
+
+    assert server.guarded(**SMALL_CARD).err == ""
+    assert "out-of-memory error from cuMemAlloc_v2 of 100 MiB on GPU 0" in (
+        server.guarded(**SMALL_CARD, GUARD_MODE="audit").err
+    )
+
+
+def test_a_refusal_at_the_limit_names_them_too_and_is_not_the_drivers(script):
+    server = script(SERVER)
+    (found,) = server.guarded(GUARD_MEMORY_LIMIT="1G", log=True).findings()
+    leak, weights = server.line("leak"), server.line("the weights")
+    assert (found["kind"], holders_of(found)) == ("memory", [(leak, 800), (weights, 200)])
+    assert (
+        "  held by (under a caching allocator, by the lines that grew the cache):\n"
+        f"    800 MiB at main.py:{leak} in serve\n"
+        f"    200 MiB at main.py:{weights} in <module>\n"
+    ) in server.guarded(GUARD_MEMORY_LIMIT="1G").err
+
+
+@pytest.mark.simulator
+@pytest.mark.devices(2)
+def test_every_kind_of_allocation_has_its_holder_until_it_is_freed(script):
+    kinds = script("""
+        start(1), allocate(64 * MiB), start(0)
+        on_device = words(1, 1, 0, 0)
+        create = lambda size: ask(cu.cuMemCreate, c_size_t(size), on_device, c_uint64(0))
+        pooled = ask(cu.cuMemAllocAsync, c_size_t(40 * MiB), None)
+        physical = create(30 * MiB)
+        array = ask(cu.cuArrayCreate_v2, words(20 * 1024, 1024, 1 | 1 << 32))
+        pitched = ask(cu.cuMemAllocPitch_v2, byref(c_size_t()), c_size_t(MiB), c_size_t(10), 4)
+        try_allocate(2 * GiB)
+        ok(cu.cuMemFreeAsync(pooled, None)), ok(cu.cuMemRelease(physical))
+        ok(cu.cuArrayDestroy(array))
+        cu.cuMemCreate(byref(c_uint64()), c_size_t(2 * GiB), on_device, c_uint64(0))
+        ok(cu.cuDevicePrimaryCtxReset_v2(0)), start(0)
+        cu.cuMemAllocAsync(byref(c_uint64()), c_size_t(2 * GiB), None)
+    """)
+    before, after, reset = kinds.guarded(**SMALL_CARD, log=True).findings("out_of_memory")
+    marks = ("pooled =", "c_size_t(size)", "array =", "pitched =")
+    assert holders_of(before) == list(zip(map(kinds.line, marks), (40, 30, 20, 10), strict=True))
+    assert (holders_of(after), holders_of(reset)) == ([(kinds.line("pitched ="), 10)], [])
+    assert (after["api"], reset["api"]) == ("cuMemCreate", "cuMemAllocAsync")
+
+
+@pytest.mark.simulator
+@pytest.mark.devices(2)
+def test_a_context_that_finds_no_room_is_a_finding_on_its_own_device(script):
+    run = script("""
+        ok(cu.cuInit(0))
+        show(cu.cuDevicePrimaryCtxRetain(byref(c_void_p()), 1))
+    """).guarded(CUDASIM_FAIL="cuDevicePrimaryCtxRetain=2", log=True)
+    (found,) = run.findings("out_of_memory")
+    assert (run.value, found["device"], found["holders"]) == (2, 1, [])
+
+
+def test_a_native_holder_is_the_programs_function_and_the_library_that_it_called(program, compiled):
+    library = compiled("holding.c", "-shared", "-DLIBRARY", "-lcuda", output="libnccl.so.2")
+    run = program(compiled("holding.c", library, "-lcuda")).guarded(
+        GUARD_MEMORY_LIMIT="1G", log=True
+    )
+    assert [
+        (holder["user_site"]["function"], holder["library"], holder["bytes"] // MiB)
+        for holder in run.findings("memory")[0]["holders"]
+    ] == [("connect_ranks", "libnccl.so.2", 64), ("main", None, 32)]
+
+
+@pytest.mark.simulator
+def test_holders_are_written_again_once_they_have_changed(script):
+    changes = script("""
+        import time
+        start()
+        early = allocate(200 * MiB)
+        for turn in range(4):
+            if turn == 2: ok(cu.cuMemFree_v2(early)), allocate(100 * MiB)  # later
+            try_allocate(2 * GiB), time.sleep(0.02)
+    """)
+    run = changes.guarded(**SMALL_CARD, GUARD_LOG_INTERVAL=0.01, log=True)
+    assert list(map(holders_of, run.findings())) == [
+        [(changes.line("early ="), 200)],
+        [(changes.line("# later"), 100)],
+    ]
+
+
+def test_the_totals_have_held_and_pinned_memory(script):
+    run = script("""
+        import mmap
+        start()
+        allocate(4 * MiB), ok(cu.cuMemFree_v2(allocate(6 * MiB)))
+        kept = ask(cu.cuMemHostAlloc, c_size_t(1 * MiB), 0)
+        freed = ask(cu.cuMemAllocHost_v2, c_size_t(2 * MiB))
+        pages = [(ctypes.c_char * n).from_buffer(mmap.mmap(-1, n)) for n in (4 * MiB, 8 * MiB)]
+        for page in pages: ok(cu.cuMemHostRegister_v2(page, c_size_t(len(page)), 0))
+        assert cu.cuMemHostRegister_v2(pages[0], c_size_t(MiB), 0) != 0
+        assert cu.cuMemHostUnregister(host()) != 0
+        ok(cu.cuMemFreeHost(freed)), ok(cu.cuMemHostUnregister(pages[1]))
+        ask(cu.cuCtxCreate_v2, 0, 0), ask(cu.cuMemAllocHost_v2, c_size_t(MiB))
+        ok(cu.cuCtxDestroy_v2(c_uint64(current())))
+    """).guarded(log=True)
+    names = ("held_bytes", "peak_bytes", "pinned_bytes", "peak_pinned_bytes")
+    for line in (run.events("totals")[-1], *run.events("end")):
+        assert [line[name] / MiB for name in names] == [4, 10, 5, 15]
+        assert line["allocations"] == 2
+
+
+@pytest.mark.devices(2)
+def test_held_memory_is_that_of_the_fullest_device(script):
+    run = script("\nstart(0), allocate(2 * MiB), start(1), allocate(4 * MiB)").guarded(log=True)
+    (end,) = run.events("end")
+    assert (end["held_bytes"], end["total_held_bytes"]) == (4 * MiB, 6 * MiB)
