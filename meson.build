@@ -7,8 +7,11 @@ project(
   default_options: ['cpp_std=c++20', 'buildtype=release', 'warning_level=2'],
 )
 
-if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
-  error('cudaguard supports Linux on x86-64 only')
+if host_machine.system() != 'linux' or host_machine.cpu_family() not in ['x86_64', 'aarch64']
+  error('cudaguard supports Linux on x86-64 and aarch64 only')
+endif
+if host_machine.cpu_family() == 'aarch64'
+  add_project_arguments('-mbranch-protection=standard', language: ['c', 'cpp'])
 endif
 
 cpp = meson.get_compiler('cpp')
@@ -45,7 +48,10 @@ libguard = shared_library(
 )
 
 subdir('simulator')
-subdir(get_option('wheel') ? 'python' : 'packaging')
+if get_option('wheel')
+  subdir('python')
+endif
+subdir('packaging')
 
 if get_option('tests')
   subdir('tests')

@@ -20,7 +20,7 @@ def toolkits() -> Iterator[Path]:
 def candidates() -> Iterator[Path]:
     for root in toolkits():
         yield root / "include"
-        yield root / "targets/x86_64-linux/include"
+        yield from sorted(root.glob("targets/*-linux/include"))
     for entry in filter(None, sys.path):
         yield from sorted(Path(entry).glob("nvidia/cu[0-9]*/include"), reverse=True)
 

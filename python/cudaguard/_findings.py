@@ -21,7 +21,7 @@ class Frame:
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}" if self.file else "an unknown place"
         if self.module:
-            place = f"{self.module}+{self.offset:#x}"
+            place = f"{self.module}+{self.offset or 0:#x}"
         return f"{place} in {self.function}" if self.function else place
 
 

@@ -1,4 +1,4 @@
-"""The transfer scopes. They belong to the thread, and nest."""
+"""The transfer scopes. They belong to the thread or the task, and nest."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 from cudaguard._library import active, process, require
 from cudaguard._scope import Scope, no_scope
+from cudaguard._tasks import keep_to_task
 
 # In the order of guard.h's levels, and of its bits for directions.
 Level = Literal["allow", "log", "disallow", "log_explicit", "disallow_explicit"]
@@ -21,6 +22,7 @@ def _pushed(push: Callable[[], object]) -> Iterator[None]:
     jax_guard = getattr(jax, "transfer_guard_device_to_host", None)
     outer = None if jax_guard is None else process.guard_level_for_jax()
     push()
+    close = keep_to_task()
     try:
         if jax_guard is None or (inner := process.guard_level_for_jax()) == outer:
             yield
@@ -28,7 +30,7 @@ def _pushed(push: Callable[[], object]) -> Iterator[None]:
             with jax_guard(LEVELS[inner]):
                 yield
     finally:
-        process.guard_pop()
+        close()
 
 
 def _open_level(level: Level, *directions: str) -> AbstractContextManager[None]:

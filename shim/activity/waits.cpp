@@ -84,7 +84,7 @@ CUresult check_wait(const Call& call, Wait wait, int64_t began_ns) {
                             .wait_ns = static_cast<uint64_t>(length_ns),
                             .is_hidden = wait == Wait::hidden,
                             .is_for_transfer = direction.has_value()};
-  const WaitFilter filter = wait_filter.load(std::memory_order_relaxed);
+  const WaitFilter filter = wait_filter.load(std::memory_order_acquire);
   if (filter != nullptr && filter(operation, began_ns, call.stream())) return CUDA_SUCCESS;
   if (watch::any(watch::counting)) count(Counter::syncs);
   if (!watch::any(watch::budgets | watch::inherited_scopes) &&

@@ -10,7 +10,6 @@
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/report/text.hpp"
-#include "shim/stack/unwinder.hpp"
 
 #define GUARD_BUILDING_LIBRARY
 #include "guard/guard.h"
@@ -38,7 +37,6 @@ GUARD_EXPORT void guard_push_transfer(unsigned chosen, int level) {
     if ((chosen & watch::bit_for(direction)) == 0) continue;
     scope.levels[static_cast<size_t>(direction)] = static_cast<TransferLevel>(level);
   }
-  if (level != GUARD_ALLOW) load_unwinder();
   push_scope(scope);
 }
 
@@ -64,10 +62,7 @@ GUARD_EXPORT void guard_push_sync(int level) {
                      ") changes nothing: it takes GUARD_ALLOW, GUARD_LOG, GUARD_FAIL or "
                      "GUARD_DISALLOW");
   }
-  if (level != GUARD_ALLOW) {
-    load_unwinder();
-    watch_waits();
-  }
+  if (level != GUARD_ALLOW) watch_waits();
   push_scope(scope);
 }
 
@@ -112,7 +107,6 @@ GUARD_EXPORT unsigned long guard_count(int measure) {
 GUARD_EXPORT Budget* guard_budget_begin() {
   if (!is_active()) return nullptr;
   const Undisturbed undisturbed;
-  load_unwinder();
   return open_budget(Budget::Opener::program);
 }
 

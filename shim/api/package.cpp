@@ -15,7 +15,6 @@
 #include "shim/report/reporter.hpp"
 #include "shim/report/strict.hpp"
 #include "shim/report/supervisor.hpp"
-#include "shim/stack/unwinder.hpp"
 
 using namespace guard;
 
@@ -90,10 +89,7 @@ GUARD_EXPORT void guard_explain_again() {
   }
 }
 
-GUARD_EXPORT void guard_begin_recording() {
-  load_unwinder();
-  begin_recording();
-}
+GUARD_EXPORT void guard_begin_recording() { begin_recording(); }
 
 GUARD_EXPORT void guard_end_recording() { end_recording(); }
 

@@ -128,7 +128,6 @@ void* find_hooked(void* handle, const char* name) {
   const Undisturbed undisturbed;
   if (is_internal_lookup(__builtin_return_address(0), name)) return address;
   start();
-  prepare_for_stacks();  // a lookup that succeeds leaves no dlerror() to spoil
   return replacement_for(name, address);
 }
 

@@ -15,7 +15,6 @@
 #include "shim/report/supervisor.hpp"
 #include "shim/report/text.hpp"
 #include "shim/stack/interpreter.hpp"
-#include "shim/stack/unwinder.hpp"
 
 namespace guard {
 namespace {
@@ -47,7 +46,6 @@ void say_what_is_in_force(int version) {
   say(module ? "driver " + std::string(module->path()) + ", CUDA " +
                    std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10)
              : "no driver is loaded");
-  say("native stacks by " + std::string(unwinder_name()));
   for (const auto& [name, value] : configuration().hint_plan.hints) {
     say(std::string("hint ").append(name).append("=").append(value));
   }

@@ -12,9 +12,6 @@ void start();
 // Starts, and returns whether GUARD_MODE is not `off`.
 bool is_active();
 
-// Loads the fast unwinder if a finding is possible. This wipes dlerror().
-void prepare_for_stacks();
-
 // What is put off until the first CUDA call, so that a process which makes none is left alone:
 // rejecting bad settings, reading the suppressions, joining the memory group and opening the log.
 void make_first_call();

@@ -7,6 +7,7 @@
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
 #include "shim/host/libc.hpp"
+#include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
@@ -16,13 +17,11 @@
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/process/watch.hpp"
-#include "shim/real/libraries.hpp"
 #include "shim/report/identity.hpp"
 #include "shim/report/outcome.hpp"
 #include "shim/report/output.hpp"
 #include "shim/report/reporter.hpp"
 #include "shim/report/supervisor.hpp"
-#include "shim/stack/unwinder.hpp"
 #include "shim/startup/deferral.hpp"
 #include "shim/startup/init.hpp"
 
@@ -90,8 +89,6 @@ void load() {
   start();
   // Only glibc passes the arguments, and under any other C library the mode is `off`.
   if (watch::any(watch::logging)) note_script(count, arguments);
-  // A program that is linked to the driver never calls dlsym, where this is otherwise done.
-  if (!settings().given.empty() && real::loaded(Library::driver)) prepare_for_stacks();
 }
 
 }  // namespace
@@ -104,10 +101,6 @@ void start() {
 bool is_active() {
   start();
   return settings().mode != Mode::off;
-}
-
-void prepare_for_stacks() {
-  if (settings().mode != Mode::off && !settings().given.empty()) load_unwinder();
 }
 
 }  // namespace guard

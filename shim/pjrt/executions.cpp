@@ -9,10 +9,10 @@
 #include "shim/check/caller.hpp"
 #include "shim/check/scopes.hpp"
 #include "shim/host/per_process.hpp"
-#include "shim/pjrt/jax_hooks.hpp"
 #include "shim/pjrt/plugin.hpp"
 #include "shim/pjrt/refusals.hpp"
 #include "shim/real/driver.hpp"
+#include "shim/report/strict.hpp"
 
 namespace guard::pjrt {
 namespace {
@@ -131,7 +131,9 @@ Error execute(Execute* arguments) {
       arguments->device_count == 0) {
     return call(Slot::execute, arguments);
   }
-  jax::warn_of_unseen_waits();
+  if (has_unseen_waits) {
+    cannot_enforce("the waits in this JAX's downloads and block_until_ready cannot be seen");
+  }
   Execution execution;
   const Error error = run(execution, arguments);
   if (execution.has_waited) spend_wait(api);

@@ -11,6 +11,9 @@ namespace guard::pjrt {
 // Whether the newest call's result is known not to be ready yet.
 bool is_executing();
 
+// Our hooks do not fit this JAX. Its next call says so, if waits are watched.
+inline std::atomic<bool> has_unseen_waits{false};
+
 // Sees a wait at the driver first. True if it is XLA's, and has been dealt with.
 bool take_over_wait(Operation wait, int64_t began_ns, CUstream stream);
 

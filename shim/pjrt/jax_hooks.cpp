@@ -15,7 +15,6 @@
 #include "shim/pjrt/refusals.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/pool_use.hpp"
-#include "shim/report/strict.hpp"
 #include "shim/report/text.hpp"
 #include "shim/transfers/transfers.hpp"
 
@@ -160,6 +159,7 @@ int install_once(void* /*nothing*/) {
   if (!is_imported() || !hooks.compare_exchange_strong(untried, Hooks::installing)) return 0;
   const bool fits = python::install_module(frameworks::jax_hooks_file, source, functions);
   hooks = fits ? Hooks::installed : Hooks::unfit;
+  pjrt::has_unseen_waits = !fits;
   // Should this fail too, the first download that slips through says so.
   const auto level = level_for_own_guard(settings(), {});
   if (!fits && level != TransferLevel::allow) {
@@ -188,12 +188,6 @@ TransferLevel level_for_own_guard_here() {
   install_hooks();
   return hooks == Hooks::unfit ? level_for_own_guard(settings(), current_scope())
                                : TransferLevel::allow;
-}
-
-void warn_of_unseen_waits() {
-  if (hooks == Hooks::unfit) {
-    cannot_enforce("the waits in this JAX's downloads and block_until_ready cannot be seen");
-  }
 }
 
 bool download_is_judged() { return inside == Inside::judged_download; }

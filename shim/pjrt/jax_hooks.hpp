@@ -13,9 +13,6 @@ void install_hooks();
 // The level that JAX's own guard on downloads must have in this thread's scope.
 TransferLevel level_for_own_guard_here();
 
-// Says so once, if the hooks do not fit.
-void warn_of_unseen_waits();
-
 // Whether this thread is in a download that the hooks have admitted.
 bool download_is_judged();
 

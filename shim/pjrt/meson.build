@@ -4,4 +4,3 @@ shim_sources += custom_target(
   output: 'jax_hooks.inc',
   command: [python, '@INPUT@', '@OUTPUT@'],
 )
-shim_sources += files('client.cpp', 'executions.cpp', 'jax_hooks.cpp', 'refusals.cpp')

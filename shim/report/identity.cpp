@@ -10,6 +10,7 @@
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
 #include "shim/host/modules.hpp"
+#include "shim/host/reserve.hpp"
 #include "shim/process/configuration.hpp"
 
 namespace guard {
@@ -28,7 +29,10 @@ std::string user_name() {
   passwd entry{};
   passwd* found = nullptr;
   std::vector<char> room(16384);
-  getpwuid_r(geteuid(), &entry, room.data(), room.size(), &found);
+  // This may load libraries, and crashes if it finds no memory.
+  if (heap_has_room() && can_load_libraries()) {
+    getpwuid_r(geteuid(), &entry, room.data(), room.size(), &found);
+  }
   return found != nullptr ? found->pw_name : std::to_string(geteuid());
 }
 

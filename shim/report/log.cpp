@@ -190,8 +190,7 @@ bool Log::write_end() {
     });
     if (last_outcome_ == Outcome::written && write_totals("totals")) write_totals("end");
   }
-  return last_outcome_ == Outcome::written ||
-         (last_outcome_ == Outcome::reader_is_busy && file_.is_standard_error());
+  return last_outcome_ != Outcome::failed;
 }
 
 }  // namespace guard

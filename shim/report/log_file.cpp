@@ -139,6 +139,12 @@ LogFile::Outcome LogFile::append(const Line& line) {
       if (!is_background_thread) keep_if_pipe(*file);
     });
   }
+  // At exit there is no later time. A warning would only wait for the same reader.
+  if (outcome == Outcome::reader_is_busy && exit_deadline_ns_ != 0 &&
+      standard_stream_ != STDERR_FILENO) {
+    outcome = Outcome::failed;
+    error = EAGAIN;
+  }
   if (outcome != Outcome::failed) return outcome;
   if (!start_.is_in_regular_file) start_ns_ = 0;  // the next reader will be another
   if (!std::exchange(has_warned_, true)) {
@@ -181,7 +187,5 @@ bool LogFile::has_start() {
 size_t LogFile::longest_line() const {
   return pipe_ >= 0 || standard_stream_ >= 0 ? PIPE_BUF : 64 * 1024;
 }
-
-bool LogFile::is_standard_error() const { return standard_stream_ == STDERR_FILENO; }
 
 }  // namespace guard

@@ -36,7 +36,6 @@ class LogFile {
 
   // A longer line written to a pipe may be interleaved with another process's. Any thread may ask.
   [[nodiscard]] size_t longest_line() const;
-  [[nodiscard]] bool is_standard_error() const;
 
   // A background thread runs at moments that the program does not choose, so its lines must never
   // take one of the program's descriptors.

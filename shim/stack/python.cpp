@@ -1,6 +1,9 @@
 #include "shim/stack/python.hpp"
 
+#include <bit>
+
 #include "shim/stack/packages.hpp"
+#include "shim/stack/python_memory.hpp"
 
 namespace guard {
 namespace {
@@ -9,34 +12,44 @@ using Object = PythonObject;
 
 constexpr int most_frames = 20000;
 
-Object instructions_of(const PythonLayout& at, Object frame, Object code) {
-  const int index = at.code_copies != absent ? field<int>(frame, at.frame_copy_index) : 0;
-  if (index == 0) return code + at.code_instructions;
+Object copy_of_instructions(OwnMemory& /*memory*/, Object array, int index) {
   // The copy lives as long as the code, but another thread may replace the array that lists it.
-  const auto* array = reinterpret_cast<const Object*>(code + at.code_copies);
+  const auto* place = reinterpret_cast<const Object*>(array);
   for (;;) {
-    const Object copies = __atomic_load_n(array, __ATOMIC_ACQUIRE);
+    const Object copies = __atomic_load_n(place, __ATOMIC_ACQUIRE);
     const auto* entries = reinterpret_cast<const Object*>(copies + python_first_copy);
     const Object copy = __atomic_load_n(entries + index, __ATOMIC_ACQUIRE);
-    if (copies == __atomic_load_n(array, __ATOMIC_ACQUIRE)) return copy;
+    if (copies == __atomic_load_n(place, __ATOMIC_ACQUIRE)) return copy;
   }
 }
 
-// Calls `visit(interpreter, frame, code, byte offset)`, innermost first.
-template <typename Visitor>
-void walk(const Interpreter& python, Object frame, Visitor visit) {
-  const PythonLayout& at = *python.layout;
+Object copy_of_instructions(OtherThreadsMemory& memory, Object array, int index) {
+  return memory.get(memory.get(array, 0) + sizeof(Object) * index, python_first_copy);
+}
+
+template <typename Memory>
+Object instructions_of(Memory& memory, const PythonLayout& at, Object frame, Object code) {
+  const int index =
+      at.code_copies != absent ? memory.template get<int>(frame, at.frame_copy_index) : 0;
+  return index == 0 ? code + at.code_instructions
+                    : copy_of_instructions(memory, code + at.code_copies, index);
+}
+
+// Calls `visit(memory, layout, frame, code, byte offset)`, innermost first.
+template <typename Memory, typename Visitor>
+void walk(Memory memory, const PythonLayout& at, Object frame, Visitor visit) {
   for (int depth = 0; frame != nullptr && depth < most_frames;
-       frame = field(frame, at.frame_previous), ++depth) {
-    if (at.frame_owner != absent && field<char>(frame, at.frame_owner) >= first_interpreter_owner) {
+       frame = memory.get(frame, at.frame_previous), ++depth) {
+    if (at.frame_owner != absent &&
+        memory.template get<int8_t>(frame, at.frame_owner) >= first_interpreter_owner) {
       continue;
     }
-    const Object code = untagged(field<uintptr_t>(frame, at.frame_code));
+    const Object code = untagged(memory.template get<uintptr_t>(frame, at.frame_code));
     const ptrdiff_t offset =
         at.code_instructions == absent
-            ? field<int>(frame, at.frame_position) * ptrdiff_t{2}
-            : field(frame, at.frame_position) - instructions_of(at, frame, code);
-    visit(python, frame, code, static_cast<int>(offset));
+            ? memory.template get<int>(frame, at.frame_position) * ptrdiff_t{2}
+            : memory.get(frame, at.frame_position) - instructions_of(memory, at, frame, code);
+    visit(memory, at, frame, code, static_cast<int>(offset));
   }
 }
 
@@ -52,7 +65,8 @@ template <typename Visitor>
 void walk(Object borrowed, Visitor visit) {
   const Interpreter* python = readable_interpreter();
   if (python == nullptr) return;
-  for (const Object first : {innermost_frame(*python), borrowed}) walk(*python, first, visit);
+  walk(OwnMemory(), *python->layout, innermost_frame(*python), visit);
+  if (borrowed != nullptr) walk(OtherThreadsMemory(), *python->layout, borrowed, visit);
 }
 
 struct Letters {
@@ -60,14 +74,23 @@ struct Letters {
   size_t width = 1;
 };
 
-Letters letters_of(const PythonLayout& at, Object string) {
+template <typename Memory>
+Letters letters_of(Memory& memory, const PythonLayout& at, Object string) {
   constexpr unsigned compact = 0x08;
   constexpr unsigned ascii = 0x10;
-  const unsigned state = field<unsigned>(string, at.string_state) >> at.string_kind_bit;
-  if ((state & compact) == 0) return {"?"};
+  const unsigned state =
+      memory.template get<unsigned>(string, at.string_state) >> at.string_kind_bit;
   const size_t width = state & 7;
-  const size_t size = field<size_t>(string, at.object_size) * width;
-  return {{string + ((state & ascii) != 0 ? at.ascii_text : at.wide_text), size}, width};
+  if ((state & compact) == 0 || !std::has_single_bit(width)) return {"?"};
+  const size_t size = memory.template get<size_t>(string, at.object_size) * width;
+  return {memory.bytes(string + ((state & ascii) != 0 ? at.ascii_text : at.wide_text), size),
+          width};
+}
+
+template <typename Memory>
+std::string_view line_table_of(Memory& memory, const PythonLayout& at, Object code) {
+  const Object table = memory.get(code, at.code_line_table);
+  return memory.bytes(table + at.bytes_data, memory.template get<size_t>(table, at.object_size));
 }
 
 std::string to_utf8(Letters letters) {
@@ -90,11 +113,9 @@ std::string to_utf8(Letters letters) {
 // Decodes the line table, as CPython's InternalDocs/code_objects.md describes it. Negative for an
 // instruction with no line. PyCode_Addr2Line will not do: some free-threaded releases of 3.14 lock
 // in it, which only a thread that is attached to the interpreter may do.
-int line_at(const PythonLayout& at, Object code, int byte_offset) {
-  const Object table = field(code, at.code_line_table);
-  const auto* next = reinterpret_cast<const uint8_t*>(table + at.bytes_data);
-  const uint8_t* const end = next + field<size_t>(table, at.object_size);
-  int line = field<int>(code, at.code_first_line);
+int line_at(const PythonLayout& at, std::string_view table, int line, int byte_offset) {
+  const auto* next = reinterpret_cast<const uint8_t*>(table.data());
+  const uint8_t* const end = next + table.size();
   if (byte_offset < 0) return line;
   while (end - next > (at.minor_version == 10 ? 1 : 0)) {
     const uint8_t head = *next++;
@@ -135,6 +156,29 @@ uint64_t digest(std::string_view bytes) {
   return sum + mix(1, field<uint64_t>(&bytes[bytes.size() - sizeof sum], 0));
 }
 
+// Addresses alone would not do: a freed code object's is soon reused for the next notebook cell.
+template <typename Memory>
+uint64_t hash_frame(Memory& memory, const PythonLayout& at, Object code, int offset) {
+  const auto lines = memory.template get<uintptr_t>(code, at.code_line_table);
+  const uint64_t position =
+      uint64_t{memory.template get<uint32_t>(code, at.code_first_line)} << 32 | (uint32_t)offset;
+  if constexpr (std::is_same_v<Memory, OtherThreadsMemory>) {
+    // Each object costs a system call here, and a function's code is seldom freed.
+    constexpr int is_function = 0x02;
+    if ((memory.template get<int>(code, at.code_flags) & is_function) != 0) {
+      return mix(mix(mix(1, position), lines), memory.template get<uintptr_t>(code, at.code_file));
+    }
+  }
+  const std::string_view file = letters_of(memory, at, memory.get(code, at.code_file)).bytes;
+  uint64_t hash = mix(1, digest(file));
+  hash = mix(hash, digest(letters_of(memory, at, memory.get(code, at.code_name)).bytes));
+  hash = mix(hash, position);
+  // Reading every table of lines would be slow, and an installed file's does not change.
+  const std::string_view table = line_table_of(memory, at, code);
+  const bool is_stable = table.size() > 128 && file.find("-packages/") != std::string_view::npos;
+  return mix(hash, is_stable ? table.size() << 48 ^ lines : digest(table));
+}
+
 }  // namespace
 
 PythonObject this_python_frame() {
@@ -146,52 +190,41 @@ uint64_t hash_python_frames(Object borrowed) {
   uint64_t hash = 0;
   // An interpreter that comes later brings new native stacks, and naming them finds it.
   if (!has_met_python()) return hash;
-  // Addresses alone would not do: a freed code object's is soon reused for the next notebook cell.
-  walk(borrowed, [&](const Interpreter& python, Object /*frame*/, Object code, int offset) {
-    const PythonLayout& at = *python.layout;
-    const Object lines = field(code, at.code_line_table);
-    const std::string_view file = letters_of(at, field(code, at.code_file)).bytes;
-    uint64_t frame = mix(1, digest(file));
-    frame = mix(frame, digest(letters_of(at, field(code, at.code_name)).bytes));
-    frame =
-        mix(frame, uint64_t{field<uint32_t>(code, at.code_first_line)} << 32 | (uint32_t)offset);
-    // Reading every table of lines would be slow, and an installed file's does not change.
-    const std::string_view table(lines + at.bytes_data, field<size_t>(lines, at.object_size));
-    const bool is_stable = table.size() > 128 && file.find("-packages/") != std::string_view::npos;
-    frame = mix(frame, is_stable ? table.size() << 48 ^ (uintptr_t)lines : digest(table));
-    hash = mix(hash, frame);
-  });
+  walk(borrowed, [&](auto& memory, const PythonLayout& at, Object /*frame*/, Object code,
+                     int offset) { hash = mix(hash, hash_frame(memory, at, code, offset)); });
   return hash;
 }
 
 uint64_t hash_python_callables() {
   uint64_t hash = 0;
-  walk(nullptr, [&](const Interpreter& python, Object frame, Object code, int /*offset*/) {
-    const PythonLayout& at = *python.layout;
-    const std::string_view name = letters_of(at, field(code, at.code_name)).bytes;
-    if (name != "__call__" && name != "forward" && name != "_wrapped_call_impl") return;
-    // Triton's launcher holds its `self` in a cell, which is a new object in each call.
-    const std::string_view file = letters_of(at, field(code, at.code_file)).bytes;
-    if (file.find("/triton/backends/") == std::string_view::npos) {
-      hash = mix(hash, field<uintptr_t>(frame, at.frame_locals) | 1);
-    }
-  });
+  walk(nullptr,
+       [&](auto& memory, const PythonLayout& at, Object frame, Object code, int /*offset*/) {
+         const std::string_view name = letters_of(memory, at, memory.get(code, at.code_name)).bytes;
+         if (name != "__call__" && name != "forward" && name != "_wrapped_call_impl") return;
+         // Triton's launcher holds its `self` in a cell, which is a new object in each call.
+         const std::string_view file = letters_of(memory, at, memory.get(code, at.code_file)).bytes;
+         if (file.find("/triton/backends/") == std::string_view::npos) {
+           hash = mix(hash, field<uintptr_t>(frame, at.frame_locals) | 1);
+         }
+       });
   return hash;
 }
 
 std::vector<Frame> name_python_frames(Object borrowed) {
   std::vector<Frame> frames;
-  walk(borrowed, [&](const Interpreter& python, Object /*frame*/, Object code, int offset) {
-    const PythonLayout& at = *python.layout;
-    const int line = line_at(at, code, offset);
-    if (line < 0) return;
-    std::string path = to_utf8(letters_of(at, field(code, at.code_file)));
-    std::string package_path = package_path_of(path);
-    frames.push_back({Frame::Language::python, std::move(path), std::move(package_path),
-                      to_utf8(letters_of(at, field(code, at.code_name))),
-                      static_cast<uint64_t>(line),
-                      (field<int>(code, at.code_flags) & python_nested_flag) != 0, offset});
-  });
+  walk(borrowed,
+       [&](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int offset) {
+         const int first_line = memory.template get<int>(code, at.code_first_line);
+         const int line = line_at(at, line_table_of(memory, at, code), first_line, offset);
+         if (line < 0) return;
+         std::string path = to_utf8(letters_of(memory, at, memory.get(code, at.code_file)));
+         std::string package_path = package_path_of(path);
+         frames.push_back(
+             {Frame::Language::python, std::move(path), std::move(package_path),
+              to_utf8(letters_of(memory, at, memory.get(code, at.code_name))),
+              static_cast<uint64_t>(line),
+              (memory.template get<int>(code, at.code_flags) & python_nested_flag) != 0, offset});
+       });
   for (Frame& frame : frames) {
     frame.is_launcher = is_launcher(frame.path);
     frame.is_command =

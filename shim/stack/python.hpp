@@ -1,5 +1,5 @@
 // The calling thread's Python frames. They stand still while it is in a hook, so the GIL is not
-// needed. The same goes for the frames that it borrows from a thread which waits for it.
+// needed. Those that it borrows from a thread which waits for it may go, and are read with care.
 #pragma once
 
 #include <vector>

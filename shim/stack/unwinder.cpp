@@ -1,125 +1,160 @@
+// glibc's backtrace reads each frame's unwinding data again at every walk. This remembers a rule
+// for each return address, and leaves a stack with a complex frame to the C++ runtime.
 #include "shim/stack/unwinder.hpp"
 
-#include <dlfcn.h>
-#include <execinfo.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <atomic>
-#include <cstdint>
+#include <bit>
 
 #include "shim/host/modules.hpp"
 #include "shim/host/readable.hpp"
-#include "shim/host/reserve.hpp"
 #include "shim/host/thread_local.hpp"
-#include "shim/host/undisturbed.hpp"
 #include "shim/interpose/arch/facts.hpp"
+#include "shim/stack/frame_rule.hpp"
 
 namespace guard {
 namespace {
 
-using Backtrace = int (*)(void**, int);
-std::atomic<Backtrace> libunwind_backtrace{nullptr};
+using Form = FrameRule::Form;
 
-using AccessMemory = int (*)(void* space, uintptr_t address, uintptr_t* value, int write,
-                             void* data);
-
-// The start of libunwind's unw_accessors_t.
-struct Accessors {
-  void* before[3];
-  AccessMemory access_memory;
+// A rule in one word. One that does not fit is complex.
+struct PackedRule {
+  uint16_t size_words;
+  uint16_t return_address_words;
+  uint16_t frame_pointer_words;
+  Form form;
 };
+static_assert(sizeof(PackedRule) == sizeof(uint64_t));
 
-// The program may use the same libunwind, for its exceptions even, and must get what it expects.
-AccessMemory its_own_access = nullptr;
-GUARD_THREAD_LOCAL uintptr_t walk_frame = 0;     // of our walk in progress, if there is one
-GUARD_THREAD_LOCAL uintptr_t readable_page = 0;  // known only for the walk in progress
-
-[[gnu::always_inline]] inline uintptr_t frame_address() {
-  return reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+PackedRule pack(const FrameRule& rule) {
+  const uint32_t all = rule.size | rule.return_address_depth | rule.frame_pointer_depth;
+  if (all % 8 != 0 || all / 8 > UINT16_MAX) return {0, 0, 0, Form::complex};
+  const auto words = [](uint32_t bytes) { return static_cast<uint16_t>(bytes / 8); };
+  return {words(rule.size), words(rule.return_address_depth), words(rule.frame_pointer_depth),
+          rule.form};
 }
 
-// libunwind's own version tests an address by writing it to a pipe. Once the program has closed
-// every descriptor, that would write into whichever file took the pipe's number.
-[[gnu::no_sanitize("address", "thread")]] int access_memory(void* space, uintptr_t address,
-                                                            uintptr_t* value, int write,
-                                                            void* data) {
-  // It writes only to its own copy of the registers.
-  if (walk_frame == 0 || write != 0) return its_own_access(space, address, value, write, data);
-  constexpr int invalid = -8;  // -UNW_EINVAL
-  constexpr uintptr_t page_mask = ~uintptr_t{4095};
-  const uintptr_t page = address & page_mask;
-  const bool is_walks_own = address >= frame_address() && address < walk_frame;
-  const bool is_known =
-      is_walks_own || (page != 0 && page == readable_page && address % sizeof *value == 0);
-  if (!is_known && !is_readable(address)) return invalid;
-  readable_page = page;
-  __builtin_memcpy(value, reinterpret_cast<const void*>(address), sizeof *value);
-  return 0;
+// `check` is the key combined with the rule, so a reader can tell a half-written entry.
+struct Entry {
+  std::atomic<uint64_t> rule;
+  std::atomic<uint64_t> check;
+};
+using Bucket = std::array<Entry, 4>;
+constexpr int bucket_bits = 11;
+alignas(64) constinit std::array<Bucket, 1 << bucket_bits> known_rules{};
+
+[[gnu::noinline]] PackedRule learn_rule(uintptr_t address, uint64_t key, Bucket& bucket) {
+  static std::atomic<unsigned> turn{0};
+  const NoFork no_fork;
+  const PackedRule rule = pack(read_frame_rule(address));
+  const auto free = std::ranges::find_if(bucket, [](const Entry& e) { return e.check == 0; });
+  Entry& entry = free != bucket.end() ? *free : bucket[turn++ % bucket.size()];
+  entry.rule = std::bit_cast<uint64_t>(rule);
+  entry.check = key ^ std::bit_cast<uint64_t>(rule);
+  return rule;
 }
 
-// The unwinder that is linked into this library is slow and knows no generated code, but it needs
-// no memory, no other library and none of the loader's locks.
-int own_backtrace(void** addresses, int most) {
-  std::span room(addresses, most);
+// After an unload, the same addresses may be another library's.
+PackedRule rule_for(uintptr_t address, uint64_t epoch) {
+  const uint64_t key = (address + (epoch << 48)) * 0x9e3779b97f4a7c15;
+  Bucket& bucket = known_rules[key >> (64 - bucket_bits)];
+  for (const Entry& entry : bucket) {
+    const uint64_t rule = entry.rule.load(std::memory_order_relaxed);
+    if ((entry.check.load(std::memory_order_relaxed) ^ rule) == key) {
+      return std::bit_cast<PackedRule>(rule);
+    }
+  }
+  return learn_rule(address, key, bucket);
+}
+
+// The part of the stack that is known to be readable. Above a coroutine's first frame, or a frame
+// with no unwinding data, a walk follows values that may be anything.
+class KnownStack {
+ public:
+  void include(uintptr_t stack_pointer) {
+    if (stack_pointer >= low_ && stack_pointer < high_) return;
+    low_ = stack_pointer & ~(smallest_page - 1);
+    high_ = low_ + smallest_page;
+  }
+
+  // 0 if it cannot be read.
+  [[gnu::no_sanitize("address", "thread")]] uintptr_t read(uintptr_t address) {
+    const bool is_known = address >= low_ && address < high_;
+    if (address % sizeof address != 0 || (!is_known && !extend_to(address))) return 0;
+    return *reinterpret_cast<const uintptr_t*>(address);
+  }
+
+ private:
+  static constexpr uintptr_t smallest_page = 4096;
+
+  [[gnu::noinline]] bool extend_to(uintptr_t address) {
+    if (address - high_ > 64 * smallest_page) return is_readable(address);
+    while (high_ <= address && is_readable(high_)) high_ += smallest_page;
+    return address < high_ || is_readable(address);
+  }
+
+  uintptr_t low_ = 0;
+  uintptr_t high_ = 0;
+};
+GUARD_THREAD_LOCAL KnownStack known_stack;
+
+// The first address that it keeps is `first`.
+std::span<void*> unwind_slowly(std::span<void*> room, uintptr_t first) {
+  struct Walk {
+    std::span<void*> room;
+    uintptr_t first;
+    size_t count = 0;
+  } walk{room, first};
   const auto add = [](_Unwind_Context* context, void* data) {
-    auto& left = *static_cast<std::span<void*>*>(data);
+    auto& [room, first, count] = *static_cast<Walk*>(data);
     const uintptr_t address = _Unwind_GetIP(context);
-    if (left.empty() || address == 0) return _URC_END_OF_STACK;
-    left[0] = reinterpret_cast<void*>(address);
-    left = left.subspan(1);
+    if (count == room.size() || address == 0) return _URC_END_OF_STACK;
+    if (count > 0 || address == first) room[count++] = reinterpret_cast<void*>(address);
     return _URC_NO_REASON;
   };
-  _Unwind_Backtrace(add, &room);
-  return most - static_cast<int>(room.size());
-}
-
-Backtrace choose_backtrace() {
-  // The others allocate at a thread's first walk, and glibc ends the process if that fails.
-  GUARD_THREAD_LOCAL static Backtrace used_before = nullptr;
-  if (loader_may_be_locked()) return own_backtrace;
-  const Backtrace fast = libunwind_backtrace.load(std::memory_order_acquire);
-  const Backtrace best = fast != nullptr ? fast : backtrace;
-  if (best != used_before && !heap_has_room()) return own_backtrace;
-  return used_before = best;
+  const NoFork no_fork;
+  _Unwind_Backtrace(add, &walk);
+  return room.first(walk.count);
 }
 
 }  // namespace
 
-void load_unwinder() {
-  static std::atomic<bool> tried{false};
-  if (tried || loader_may_be_locked() || tried.exchange(true)) return;
-  const Undisturbed undisturbed;
+[[gnu::noinline]] std::span<void*> unwind(std::span<void*> room) {
+  // Generated code, such as Julia's, keeps the caller's frame pointer and then the return address
+  // where its own frame pointer points.
+  constexpr PackedRule by_convention{2, 1, 2, Form::above_frame_pointer};
+  const auto own_frame = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
+  KnownStack& stack = known_stack;
+  stack.include(own_frame);
 
-  // Its clean-up of a thread comes after ThreadSanitizer's, which then crashes.
-  if (find_module([](const Module& module) { return module.find("__tsan_init"); })) return;
-
-  // Loaded globally, its _Unwind_* functions would take over the program's exceptions.
-  void* library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-  const auto find = [library](const char* name) {
-    return library ? dlsym(library, name) : nullptr;
-  };
-  const auto accessors_of =
-      reinterpret_cast<Accessors* (*)(void*)>(find(arch::libunwind_accessors));
-  void** const own_space = static_cast<void**>(find(arch::libunwind_address_space));
-  const auto trace = reinterpret_cast<Backtrace>(find("unw_backtrace"));
-  dlerror();
-  if (accessors_of == nullptr || own_space == nullptr || trace == nullptr) return;
-  AccessMemory& access = accessors_of(*own_space)->access_memory;
-  its_own_access = access;
-  __atomic_store_n(&access, &access_memory, __ATOMIC_RELEASE);
-  libunwind_backtrace.store(trace, std::memory_order_release);
-}
-
-std::string_view unwinder_name() { return libunwind_backtrace.load() ? "libunwind" : "glibc"; }
-
-std::span<void*> unwind(std::span<void*> room) {
-  const NoFork no_fork;
-  const Backtrace walk = choose_backtrace();
-  readable_page = 0;
-  walk_frame = frame_address();
-  const int count = walk(room.data(), static_cast<int>(room.size()));
-  walk_frame = 0;
-  return room.first(count > 0 ? count : 0);
+  const uint64_t epoch = unload_epoch.load(std::memory_order_relaxed);
+  const auto first =
+      arch::without_signature(reinterpret_cast<uintptr_t>(__builtin_return_address(0)));
+  auto stack_pointer = reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa());
+  uintptr_t frame_pointer = stack.read(own_frame);
+  bool knows_stack_pointer = true;
+  size_t count = 0;
+  for (uintptr_t address = first; address != 0 && count < room.size();) {
+    room[count++] = reinterpret_cast<void*>(address);
+    PackedRule rule = rule_for(address, epoch);
+    if (rule.form == Form::outermost) break;
+    if (rule.form == Form::complex && knows_stack_pointer) return unwind_slowly(room, first);
+    if (rule.form == Form::no_data || !knows_stack_pointer) {
+      rule = by_convention;
+      knows_stack_pointer = arch::frame_pointer_is_at_top;
+    }
+    const uintptr_t top = (rule.form == Form::above_stack_pointer ? stack_pointer : frame_pointer) +
+                          8 * uintptr_t{rule.size_words};
+    if (top <= stack_pointer) break;
+    address = arch::without_signature(stack.read(top - 8 * uintptr_t{rule.return_address_words}));
+    if (rule.frame_pointer_words != 0) {
+      frame_pointer = stack.read(top - 8 * uintptr_t{rule.frame_pointer_words});
+    }
+    stack_pointer = top;
+  }
+  return room.first(count);
 }
 
 }  // namespace guard

@@ -2,15 +2,10 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
 namespace guard {
 
-// Loads libunwind, which is twenty times as fast as the fallback, glibc's backtrace. This wipes
-// dlerror(), so call it only where the program cannot have one waiting.
-void load_unwinder();
-std::string_view unwinder_name();
-
+// The caller's own come first. It takes no heap, and no lock for a stack that it has seen before.
 std::span<void*> unwind(std::span<void*> room);
 
 }  // namespace guard

@@ -57,6 +57,7 @@ standin_libraries += shared_library(
   'redirect/redirect.cpp',
   'redirect/symbols.cpp',
   c_args: ['-D_GNU_SOURCE', '-fvisibility=default'],
+  include_directories: root_include,
   link_args: standin_link_args + ['-Wl,--version-script=' + meson.current_source_dir() / 'redirect/exports.map'],
   link_depends: 'redirect/exports.map',
   kwargs: standin_options,

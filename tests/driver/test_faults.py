@@ -175,7 +175,7 @@ def test_beside_another_preload_each_call_is_judged_once(
 def test_a_program_whose_exceptions_go_through_libunwind_still_catches_them(program, compiled):
     catches = program(compiled("catches.cpp", "-lcuda"))
     catches.preloads = ["libunwind.so.8"]
-    assert "native stacks by libunwind" in catches.guarded(GUARD_INIT="log", GUARD_VERBOSE=1).err
+    assert "logged CUDA initialisation" in catches.guarded(GUARD_INIT="log").err
 
 
 def test_an_earlier_dlsym_that_leaves_us_out_is_warned_of(script, compiled):

@@ -1,6 +1,9 @@
 """Running out of memory, who held it, and the memory in the log's totals."""
 
+import shutil
+
 import pytest
+from harness.cache import ROOT
 
 MiB = 1 << 20
 SMALL_CARD = {"CUDASIM_MEMORY": 1024 * MiB}
@@ -12,6 +15,15 @@ SERVER = """
         return try_allocate(100 * MiB)  # the leak
     show([serve() for _ in range(157)].count(2))
 """
+
+
+@pytest.fixture
+def script(script, tmp_path):
+    """With the helpers installed, so that they are not the user's lines."""
+    (tmp_path / "site-packages").mkdir()
+    shutil.copy(ROOT / "tests/driver/programs/driver.py", tmp_path / "site-packages")
+    prelude = "import sys; sys.path.insert(0, 'site-packages'); from driver import *"
+    return lambda source: script(source, prelude=prelude)
 
 
 def holders_of(finding):

@@ -45,8 +45,9 @@ def test_rules_from_a_pipe_reach_every_process_of_a_run(script, program, tmp_pat
     rules = "<(echo transfer:main.py)"
     assert shell.unguarded(f"{run} --suppressions {rules} -- {job}").out == "0\n0\n"
 
-    # As a variable it is passed on as it is, so only the first process gets the rules.
-    both = shell.unguarded(f"env GUARD_SUPPRESSIONS={rules} {run} -- {job}", status=2)
+    # As a variable it is passed on as it is, so only its first reader gets the rules.
+    variables = f"LD_PRELOAD={shell.library} GUARD_TRANSFER=disallow GUARD_SUPPRESSIONS={rules}"
+    both = shell.unguarded(f"env {variables} {job}", status=2)
     assert (both.out, "only one process can read it" in both.err) == ("0\n", True)
 
 

@@ -1,4 +1,4 @@
-"""Install packages from conda-forge: conda_forge.py FOLDER PACKAGE..."""
+"""Install packages from conda-forge: conda_forge.py FOLDER PLATFORM PACKAGE..."""
 
 import asyncio
 import os
@@ -7,10 +7,14 @@ import sys
 import rattler
 
 
-async def install(folder: str, *packages: str) -> None:
-    machine = rattler.VirtualPackage.detect()
-    records = await rattler.solve(["conda-forge"], packages, virtual_packages=machine)
-    await rattler.install(records, folder, show_progress=False)
+async def install(folder: str, platform: str, *packages: str) -> None:
+    target = rattler.Platform(platform) if platform else rattler.Platform.current()
+    machine = [found.into_generic() for found in rattler.VirtualPackage.detect()]
+    platforms = [target, rattler.Platform("noarch")]
+    records = await rattler.solve(
+        ["conda-forge"], packages, platforms=platforms, virtual_packages=machine
+    )
+    await rattler.install(records, folder, platform=target, show_progress=False)
 
 
 if __name__ == "__main__":

@@ -40,10 +40,12 @@ def tools() -> Path:
     return cached("tools", TOOLS, install) / "bin"
 
 
-def from_conda_forge(name: str, *packages: str) -> Path:
-    script = Path(__file__).with_name("conda_forge.py")
-    command = [tools() / "python", script]
-    return cached(name, packages, lambda to: subprocess.run([*command, to, *packages], check=True))
+def from_conda_forge(name: str, *packages: str, platform: str = "") -> Path:
+    def install(folder: Path) -> None:
+        script = Path(__file__).with_name("conda_forge.py")
+        subprocess.run([tools() / "python", script, folder, platform, *packages], check=True)
+
+    return cached(name, packages, install)
 
 
 def interpreter(version: str) -> Path:

@@ -20,11 +20,10 @@ def copy_without_git(to: Path) -> None:
 
 
 def hide_libraries(folder: Path) -> dict[str, str]:
-    """The loader and the compiler find these broken files before the machine's own."""
+    """The compiler finds this broken file before the machine's own."""
     (folder / "gtest").mkdir(parents=True)
     (folder / "gtest/gtest.h").write_text("#error a GPU machine may have no GoogleTest\n")
-    (folder / "libunwind.so.8").touch()
-    return {"CPATH": str(folder), "LD_LIBRARY_PATH": str(folder)}
+    return {"CPATH": str(folder)}
 
 
 def problems_in(results: Path) -> list[str]:

@@ -5,10 +5,11 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
-from harness import environments, lint
+from harness import environments, lint, wheels
 from harness.cache import ROOT
 from harness.programs import clean_environment
 
@@ -80,46 +81,29 @@ def check_the_readmes_simulated_run(command, folder):
     assert run(command, "run", "--simulate", sys.executable, "-c", alias).endswith("\n0\n")
 
 
-def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path):
-    uv = environments.tools() / "uv"
-    old = environments.from_conda_forge(
-        "glibc2.28", "gxx_impl_linux-64=13", "sysroot_linux-64=2.28"
-    )
-    compilers = {
-        name: old / f"bin/x86_64-conda-linux-gnu-{file}"
-        for name, file in [("CC", "gcc"), ("CXX", "g++")]
-    }
-    run(
-        uv,
-        "build",
-        "--python",
-        sys.executable,
-        "--out-dir",
-        tmp_path / "dist",
-        repository,
-        **compilers,
-    )
-    (built,) = (tmp_path / "dist").glob("*.whl")
-    assert built.name.endswith("-py3-none-linux_x86_64.whl")
+def check_projects(folder, pkgconfig_folder, cmake_option):
+    project = ROOT / "examples/project"
+    run("meson", "setup", folder / "m", project, PKG_CONFIG_PATH=pkgconfig_folder)
+    run("meson", "test", "-C", folder / "m")
+    run(folder / "m/guarded_test", status=1)
 
-    tools = (
-        environments.from_pypi("auditwheel", ("auditwheel==6.4.2", "patchelf==0.17.2.4")) / "bin"
-    )
-    repair = ["repair", "--plat=manylinux_2_28_x86_64", "--only-plat", "-w", tmp_path / "portable"]
-    repair.append("--exclude=libcuda.so.1")  # the simulator, which the wheel holds
-    run(tools / "auditwheel", *repair, built, PATH=f"{tools}{os.pathsep}{os.environ['PATH']}")
-    (wheel,) = (tmp_path / "portable").glob("*manylinux_2_28_x86_64.whl")
-    contents = [
-        set(filter(lambda name: name[-1] != "/", ZipFile(file).namelist()))
-        for file in (built, wheel)
-    ]
-    assert contents[0] == contents[1], "it needs a library that is not glibc's"
-    assert any(name.endswith("cudaguard/report/page.css") for name in contents[0])
+    run("cmake", "-GNinja", "-B", folder / "c", project, cmake_option)
+    run("cmake", "--build", folder / "c")
+    assert "100% tests passed" in run("ctest", "--test-dir", folder / "c")
+    run(folder / "c/guarded_test", status=1)
+
+
+def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path):
+    wheel = wheels.build(repository, "x86_64", tmp_path / "dist")
+    assert wheel.name.endswith("-py3-none-manylinux_2_28_x86_64.whl")
+    contents = ZipFile(wheel).namelist()
+    assert not any("cudaguard.libs/" in name for name in contents), "it needs more than glibc"
+    assert any(name.endswith("cudaguard/report/page.css") for name in contents)
     for version in ["3.10", "3.11", "3.12", "3.13", "3.14", "3.15", "3.14t"]:
         command = install(environments.interpreter(version), wheel, tmp_path / f"my {version}")
         python = command.with_name("python")
         assert run(python, "-m", "pip", "freeze").count("\n") == 1
-        assert " note " not in run(command, "doctor").replace(" note   libunwind", "")
+        assert " note " not in run(command, "doctor")
         assert "did you mean --init?" in run(command, "run", "--inti=log", "true", status=2)
         scope = "import cudaguard; cudaguard.no_gpu()(lambda: print(cudaguard.active()))()"
         assert run(command, "run", "--", python, "-c", scope) == "True\n"
@@ -130,21 +114,15 @@ def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path
 def test_it_installs_from_a_git_url(repository, tmp_path):
     command = install(sys.executable, f"git+file://{repository}", tmp_path / "environment")
     check_frameworks(command, tmp_path)
+    folders = (
+        run(command, "path", flag).strip() for flag in ("--pkgconfig", "--cmake", "--include")
+    )
+    pkgconfig, cmake, include = map(Path, folders)
+    assert (include / "guard/guard.hpp").exists()
+    check_projects(tmp_path, pkgconfig, f"-Dcudaguard_DIR={cmake}")
 
 
 def test_cmake_and_meson_projects_find_the_installed_files(build, tmp_path):
     run("meson", "install", "-C", build, "--no-rebuild", "--destdir", tmp_path)
-    prefix, project = tmp_path / "usr/local", ROOT / "examples/project"
-    (package,) = prefix.glob("**/cudaguard.pc")
-    package.write_text(package.read_text().replace("prefix=/usr/local", f"prefix={prefix}"))
-
-    run("meson", "setup", tmp_path / "m", project, PKG_CONFIG_PATH=package.parent)
-    run("meson", "test", "-C", tmp_path / "m")
-    run(tmp_path / "m/guarded_test", status=1)
-
-    tools = environments.from_pypi("cmake", ("cmake==3.31.6",)) / "bin"
-    path = f"{tools}{os.pathsep}{os.environ['PATH']}"
-    run("cmake", "-GNinja", "-B", tmp_path / "c", project, CMAKE_PREFIX_PATH=prefix, PATH=path)
-    run("cmake", "--build", tmp_path / "c", PATH=path)
-    assert "100% tests passed" in run("ctest", "--test-dir", tmp_path / "c", PATH=path)
-    run(tmp_path / "c/guarded_test", status=1)
+    (package,) = tmp_path.glob("usr/local/**/cudaguard.pc")
+    check_projects(tmp_path, package.parent, f"-DCMAKE_PREFIX_PATH={tmp_path}/usr/local")

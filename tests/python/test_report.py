@@ -49,7 +49,7 @@ def test_four_ranks_are_merged_and_the_killed_one_is_named(script, cudaguard):
     report = report_of(cudaguard, "logs")
     upload, fetch = report["sites"]
     assert (upload["ranks"], upload["count"], upload["bytes"]) == ([1, 3], 60, 60 << 20)
-    assert (fetch["ranks"], fetch["rank_counts"]) == ([0, 1, 2, 3], [10, 11, 1, 13])
+    assert (fetch["ranks"], fetch["rank_counts"]) == ([0, 1, 2, 3], [10, 11, 7, 13])
     assert (fetch["site"]["line"], fetch["package_file"]) == (job.line("def fetch"), "main.py")
     assert [process["rank"] for process in report["never_ended"]] == [2]
     assert (report["processes"], report["damaged_lines"], report["version"]) == (4, 0, 1)
@@ -80,7 +80,7 @@ def test_a_process_that_calls_exec_is_not_taken_for_killed(script, cudaguard):
     script(JOB + again).guarded(**LOGGED)
     report = report_of(cudaguard, "logs")
     assert (report["never_ended"], len(report["replaced"])) == ([], 1)
-    assert counts_in(report)["fetch"] in (11, 20)  # the first image may not write its counts
+    assert counts_in(report)["fetch"] == 17  # the first image wrote 7 of its 10
     assert "1 process called exec" in cudaguard("report", "logs").out
 
 

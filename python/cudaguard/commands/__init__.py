@@ -3,14 +3,9 @@
 import signal
 import sys
 
-from cudaguard.commands import check_import, doctor, installation, kernel, report, run
+from cudaguard.commands import check_import, doctor, installation, kernel, path, report, run
 from cudaguard.commands.parsing import CommandError, Parser
 from cudaguard.commands.signals import die_by
-
-
-def print_path(_options: object) -> int:
-    print(installation.preloadable_library())
-    return 0
 
 
 def make_parser() -> Parser:
@@ -19,9 +14,8 @@ def make_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=installation.describe()["version"])
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (run, check_import, report, doctor, kernel):
+    for module in (run, check_import, report, doctor, kernel, path):
         module.add_to(commands)
-    commands.add_parser("path", help="print the path of libguard.so").set_defaults(act=print_path)
     return parser
 
 

@@ -110,12 +110,10 @@ def notes(machine: dict[str, str]) -> Iterator[str]:
         if os.path.basename(other) != "libguard.so":
             yield f"{other} is preloaded too; if it wraps dlsym, libguard.so must come first"
 
-    verbose = installation.with_preload(machine) | {"GUARD_INIT": "log", "GUARD_VERBOSE": "1"}
-    _, said = probe("init", verbose)
+    logging = installation.with_preload(machine) | {"GUARD_INIT": "log"}
+    _, said = probe("init", logging)
     if f"{PROBE.name}:" not in said:
         yield "this Python's frames cannot be read, so sites are native and no transfer is refused"
-    if "by libunwind" not in said:
-        yield "libunwind.so.8 is missing, so a logged call costs several times as much"
 
 
 def examine(options: argparse.Namespace) -> int:

@@ -14,4 +14,8 @@ struct Landing {
 
 }  // namespace guard::arch
 
+#if defined(__x86_64__)
 #include "shim/interpose/arch/x86_64_facts.hpp"
+#else
+#include "shim/interpose/arch/aarch64_facts.hpp"
+#endif

@@ -1,14 +1,23 @@
 /* musl's loader ends a program if a preload imports a name that musl lacks, unless the import is
  * weak. The linker's --wrap sends all our uses of such names here, the C++ runtime's included.
  * shim/meson.build lists them. */
+#include "shim/interpose/arch/assembly.inc"
 
 .macro forward name, target
         .section .text.__wrap_\name, "ax", @progbits
+        .p2align 2
         .globl  __wrap_\name
         .hidden __wrap_\name
         .weak   \target
 __wrap_\name:
+#if defined(__x86_64__)
         jmp     *\target@GOTPCREL(%rip)
+#else
+        bti     c
+        adrp    x16, :got:\target
+        ldr     x16, [x16, :got_lo12:\target]
+        br      x16
+#endif
 .endm
 
 .irp name, GUARD_GLIBC_ONLY
@@ -25,4 +34,4 @@ __wrap_\name:
 __libc_single_threaded:
         .byte   0
 
-        .section .note.GNU-stack, "", @progbits
+        NOTES

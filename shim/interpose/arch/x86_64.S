@@ -1,9 +1,7 @@
 /* The jumps that must leave a caller's arguments, stack and return address exactly as they are.
  * machine.hpp declares what is shared with C++. */
+#include "shim/interpose/arch/assembly.inc"
 #include "shim/interpose/arch/machine.hpp"
-
-#define BEGIN(name) .p2align 4; .globl name; .type name, @function; name: .cfi_startproc
-#define END(name) .cfi_endproc; .size name, . - name
 
         .text
 
@@ -140,5 +138,4 @@ BEGIN(guard_call_from)
 1:      ret
 END(guard_call_from)
 
-/* There is no shadow-stack note, on purpose: guard_call_from needs the feature to stay off. */
-        .section .note.GNU-stack, "", @progbits
+        NOTES

@@ -16,8 +16,15 @@ inline constexpr uint32_t pointer_relocation = R_X86_64_64;
 inline constexpr uint32_t copy_relocation = R_X86_64_COPY;
 
 inline constexpr const char* oldest_glibc_version = "GLIBC_2.2.5";
-inline constexpr const char* libunwind_accessors = "_Ux86_64_get_accessors";
-inline constexpr const char* libunwind_address_space = "_ULx86_64_local_addr_space";
+
+// By DWARF's numbers.
+inline constexpr int frame_pointer_register = 6;
+inline constexpr int stack_pointer_register = 7;
+
+// Whether a frame pointer also tells where the caller's stack pointer was.
+inline constexpr bool frame_pointer_is_at_top = true;
+
+inline uintptr_t without_signature(uintptr_t return_address) { return return_address; }
 
 // The last `ret` ends _fini, which has no unwinding data, so a stack walk stops there instead of
 // going astray.

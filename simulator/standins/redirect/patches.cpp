@@ -12,6 +12,8 @@
 #include <mutex>
 #include <set>
 
+#include "shim/interpose/arch/patch_code.hpp"
+
 namespace standin {
 namespace {
 
@@ -43,14 +45,8 @@ int answer_refused_call() {
   return refusal.status;
 }
 
-// movabs $address, %r11. No call passes an argument in that register.
-std::string load_r11(const void* address) {
-  return std::string("\x49\xbb").append(reinterpret_cast<const char*>(&address), sizeof address);
-}
-
-// A short function that starts on a boundary of 16 bytes is padded to the next.
 size_t room_in(const Symbol& function) {
-  constexpr size_t kAlignment = 16;
+  constexpr size_t kAlignment = guard::arch::function_alignment;
   const bool is_aligned = reinterpret_cast<uintptr_t>(function.address) % kAlignment == 0;
   return std::max(function.size, is_aligned ? kAlignment : 0);
 }
@@ -69,23 +65,22 @@ void Patches::add(const Symbol& function, std::string code) {
 }
 
 void Patches::jump(const Symbol& function, const void* replacement) {
-  add(function, load_r11(replacement) + "\x41\xff\xe3");  // jmp *%r11
+  add(function, guard::arch::code_that_jumps(replacement));
 }
 
 void Patches::refuse(const Symbol& function, int status, std::string message) {
   const std::lock_guard one_change(refusals().lock);
   refusals().by_function.insert_or_assign(function.address, Refusal{status, std::move(message)});
-  // push %rax, to align the stack; call *%r11; pop %rcx; ret
-  add(function,
-      load_r11(reinterpret_cast<void*>(&answer_refused_call)) + "\x50\x41\xff\xd3\x59\xc3");
+  add(function, guard::arch::code_that_calls(reinterpret_cast<void*>(&answer_refused_call)));
 }
 
 void Patches::apply() {
   if (patches_.empty()) return;
   const auto [first, last] = std::ranges::minmax_element(patches_, {}, &Patch::address);
-  const char* const end = last->address + last->code.size();
+  char* const end = last->address + last->code.size();
   protect(first->address, end, PROT_READ | PROT_WRITE);
   for (const Patch& patch : patches_) std::ranges::copy(patch.code, patch.address);
+  __builtin___clear_cache(first->address, end);
   protect(first->address, end, PROT_READ | PROT_EXEC);
 }
 

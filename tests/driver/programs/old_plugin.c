@@ -28,7 +28,7 @@ void upload(void* (**table)(void*)) {
   if (code.subject != NULL) {
     table[7](&code);
     table[6](&message);
-    table[5](&message);
   }
   printf("[%d, \"%.50s\"]\n", (int)(intptr_t)code.answer, message.answer ? message.answer : "");
+  if (code.subject != NULL) table[5](&message);
 }

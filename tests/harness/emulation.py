@@ -1,0 +1,82 @@
+"""Cross-building for aarch64, and running the tests on it under qemu-user."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import building, environments
+from harness.cache import CACHE, ROOT, cached
+
+PREFIX = "aarch64-linux-gnu-"
+SYSROOT = "/usr/aarch64-linux-gnu"
+
+# The first bytes of an aarch64 program, and which of their bits count.
+MAGIC = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00\xb7\x00"
+MASK = r"\xff" * 7 + r"\x00" + r"\xff" * 8 + r"\xfe\xff\xff\xff"
+
+# In a namespace of its own, so the machine's own handlers stay as they are.
+REGISTER = """
+mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
+printf %s "$1" >/proc/sys/fs/binfmt_misc/register
+shift
+exec "$@"
+"""
+
+
+def describe_toolchain(prefix: str, machine: str) -> str:
+    """As a cross file of Meson's."""
+    tools = {"c": "gcc", "cpp": "g++", "ar": "ar", "strip": "strip"}
+    host = {"system": "linux", "cpu_family": machine, "cpu": machine, "endian": "little"}
+    lines = ["[binaries]", *(f"{name} = '{prefix}{tool}'" for name, tool in tools.items())]
+    lines += ["[host_machine]", *(f"{name} = '{value}'" for name, value in host.items())]
+    return "\n".join([*lines, ""])
+
+
+def emulated(*command: str | Path) -> list[str | Path]:
+    """The command, run where any aarch64 program can be started. It needs Linux 6.7."""
+    rule = f":aarch64:M::{MAGIC}:{MASK}:{shutil.which('qemu-aarch64-static')}:PF"
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", REGISTER, "sh", rule, *command]
+
+
+def make_toolchain(folder: Path) -> None:
+    (folder / "bin").mkdir(parents=True)
+    (folder / "cross.ini").write_text(describe_toolchain(PREFIX, "aarch64"))
+    for name, tool in {"cc": "gcc", "c++": "g++"}.items():
+        script = folder / "bin" / name
+        script.write_text(f'#!/bin/sh\nexec {PREFIX}{tool} -mbranch-protection=standard "$@"\n')
+        script.chmod(0o755)
+
+
+def run(arguments: list[str]) -> bool:
+    for program in (f"{PREFIX}g++", "qemu-aarch64-static"):
+        if not shutil.which(program):
+            sys.exit(f"found no {program}; install g++-aarch64-linux-gnu and qemu-user-static")
+    toolchain = cached("aarch64", PREFIX, make_toolchain)
+    building.use_installed_tools()
+    build = building.build(
+        "aarch64",
+        f"--cross-file={toolchain}/cross.ini",
+        f"-Ddriver_headers={environments.toolkit() / 'include'}",
+        "-Dtests=true",
+    )
+    python = environments.from_conda_forge(
+        "python-aarch64", "python=3.12", platform="linux-aarch64"
+    )
+    (pure_packages,) = environments.tools().parent.glob("lib/*/site-packages")
+    environment = os.environ | {
+        "PATH": f"{toolchain}/bin{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": str(pure_packages),
+        "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode-aarch64"),
+        "QEMU_CPU": "max,pauth-impdef=on",  # with branch protection, by a quick algorithm
+        "QEMU_LD_PREFIX": SYSROOT,
+        "CUDAGUARD_BUILD": str(build),
+    }
+    pytest = [python / "bin/python", "-m", "pytest", "-q", "--numprocesses=auto"]
+    selection = ["-m", "not installs and not native", *(arguments or ["tests/driver"])]
+    commands = [[build / "tests/unit/unit_tests", "--gtest_brief=1"], [*pytest, *selection]]
+    statuses = [
+        subprocess.run(emulated(*c), cwd=ROOT, env=environment).returncode for c in commands
+    ]
+    return not any(statuses)
