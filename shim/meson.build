@@ -110,6 +110,7 @@ shim_sources = files(
   'lifecycle/exit.cpp',
   'lifecycle/first_call.cpp',
   'lifecycle/load.cpp',
+  'memory/exhaustion.cpp',
   'memory/group.cpp',
   'memory/group_file.cpp',
   'memory/holders.cpp',

@@ -39,6 +39,18 @@ void* search(const char* name, int major, const void* caller) {
   return std::count(found.begin(), found.end(), chosen) > 0 ? chosen : found[0];
 }
 
+// While nothing is deferred we have no part in these calls, so the module's later ones skip us.
+void step_aside(const Module& module, std::string_view name, void* target) {
+  static std::atomic<bool> is_busy{false};  // two threads must not unseal one page at once
+  if (is_busy.exchange(true)) return;
+  for (const Module::Slot& slot : module.slots()) {
+    if (slot.name != name) continue;
+    const auto bound_to = module_at(*slot.place);
+    if (bound_to && bound_to->contains(&unload_epoch)) module.fill(slot, target);
+  }
+  is_busy = false;
+}
+
 // Remembers an answer for each module that calls.
 class Targets {
  public:
@@ -84,6 +96,7 @@ class Targets {
     void* target = search(name, major, caller);
     if (target == nullptr) return nullptr;
     const auto module = module_at(caller);
+    if (module && !settings().defers()) step_aside(*module, name, target);
     const auto code = module ? module->code() : std::span<const char>();
     auto* answer = new Answer{reinterpret_cast<uintptr_t>(code.data()),
                               code.size(),

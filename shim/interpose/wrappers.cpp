@@ -13,6 +13,7 @@
 #include "shim/interpose/screens.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/memory/allocations.hpp"
+#include "shim/memory/exhaustion.hpp"
 #include "shim/memory/pinned.hpp"
 #include "shim/memory/sizes.hpp"
 #include "shim/memory/stream_ordered.hpp"

@@ -11,7 +11,7 @@
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
-#include "shim/memory/holders.hpp"
+#include "shim/memory/exhaustion.hpp"
 #include "shim/memory/limits.hpp"
 #include "shim/process/accounts.hpp"
 #include "shim/process/configuration.hpp"
@@ -78,7 +78,7 @@ void load() {
     watch_transfers();
     watch_activity();
     watch_memory();
-    watch_holders();
+    watch_for_exhaustion();
     watch_startup();
     watch::set(watch::always | watch::first_call, true);
   }

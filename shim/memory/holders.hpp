@@ -21,7 +21,7 @@ inline HolderId holder_of(const Call& call) {
                                                                                 : no_holder;
 }
 
-// After the driver itself has answered CUDA_ERROR_OUT_OF_MEMORY.
-void check_out_of_memory(const Call& call);
+// With no bytes.
+Holder holder_with(HolderId id);
 
 }  // namespace guard

@@ -18,4 +18,5 @@ executable('launches', 'launches.c', dependencies: cuda_headers, link_with: simu
 executable('sites', 'sites.cpp', dependencies: cuda_headers, link_with: idle_driver)
 executable('spawns', 'spawns.c')
 executable('starts', 'starts.c')
+shared_library('cudart', 'idle_runtime.c', soversion: '13', dependencies: cuda_headers, link_with: idle_driver)
 shared_library('empty', 'empty.c')

@@ -1,5 +1,6 @@
 """Running out of memory, who held it, and the memory in the log's totals."""
 
+import re
 import shutil
 
 import pytest
@@ -56,7 +57,7 @@ def test_a_refusal_at_the_limit_names_them_too_and_is_not_the_drivers(script):
         "  held by (under a caching allocator, by the lines that grew the cache):\n"
         f"    800 MiB at main.py:{leak} in serve\n"
         f"    200 MiB at main.py:{weights} in <module>\n"
-    ) in server.guarded(GUARD_MEMORY_LIMIT="1G").err
+    ) in re.sub(", inside .*", "", server.guarded(GUARD_MEMORY_LIMIT="1G").err)
 
 
 @pytest.mark.simulator
