@@ -82,11 +82,12 @@ HintPlan choose_hints(const Settings& settings, const Variables& marks, const Lo
     chooser.force({"CUDA_VISIBLE_DEVICES="});
     for (const Framework* framework : frameworks::all) chooser.force(framework->cpu_only_hints);
   }
-  if (settings.enforcing() && settings.prealloc_limit) {
+  if (settings.enforcing() && (settings.prealloc_limit || !settings.memory_group.empty())) {
+    const char* harm = settings.prealloc_limit
+                           ? " will ask for a pool that GUARD_PREALLOC_LIMIT refuses; unset it"
+                           : " will take most of its GUARD_MEMORY_GROUP's limit at once; unset it";
     for (const Framework* framework : frameworks::all) {
-      chooser.suggest(framework->growth_switches,
-                      std::string(framework->name) +
-                          " will ask for a pool that GUARD_PREALLOC_LIMIT refuses; unset it");
+      chooser.suggest(framework->growth_switches, std::string(framework->name) + harm);
     }
   }
   if (settings.defers()) {

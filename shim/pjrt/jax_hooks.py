@@ -11,7 +11,7 @@ import atexit
 import sys
 import time
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
+from types import FrameType, SimpleNamespace
 from typing import Any
 
 DOWNLOADS, WAITS = 1, 2  # the bits of `guard.watched()`
@@ -26,13 +26,18 @@ def gpu_of(array: Any) -> int | None:
     return gpu_among(array._sharding.addressable_devices)
 
 
-def continues_call() -> bool:
-    """Whether the program's call into JAX has waited before, as for each leaf of a tree."""
+def entry_frame() -> FrameType:
+    """The outermost frame of this call into JAX."""
     frame = sys._getframe()
     while frame.f_back is not None and is_jax(frame.f_back.f_globals):
         frame = frame.f_back
+    return frame
+
+
+def continues_call() -> bool:
+    """Whether the program's call into JAX has waited before, as for each leaf of a tree."""
     # The mark ends with the frame. A reference to the frame would keep its arrays alive.
-    names = frame.f_locals
+    names = entry_frame().f_locals
     is_marked = "__cudaguard_waited__" in names
     names["__cudaguard_waited__"] = True
     return is_marked
@@ -162,7 +167,7 @@ class Hooks:
             if not self.guard.watched() & WAITS:
                 return original(tokens)
             device = gpu_among(getattr(tokens, "output_runtime_tokens", ()))
-            is_at_exit = sys._getframe(1).f_code.co_name == "wait_for_tokens"
+            is_at_exit = entry_frame().f_back is None
             if device is None or is_at_exit:
                 return self.guard.call(original, tokens, False, None)
             return self.wait("jax.effects_barrier", device, original, tokens)

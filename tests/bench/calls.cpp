@@ -76,6 +76,15 @@ void repeat(benchmark::State& state, bool is_logged) {
 BENCHMARK_CAPTURE(repeat, logged, true);
 BENCHMARK_CAPTURE(repeat, backtrace, false);
 
+void repeat_allocation(benchmark::State& state) {
+  deep<12>(state, [](auto& /*room*/) {
+    CUdeviceptr address = 0;
+    cuMemAlloc(&address, 512);
+    cuMemFree(address);
+  });
+}
+BENCHMARK(repeat_allocation);
+
 void look_up(benchmark::State& state, decltype(&dlsym) function) {
   void* library = dlopen("libc.so.6", RTLD_NOW);
   for ([[maybe_unused]] auto turn : state) benchmark::DoNotOptimize(function(library, "getpid"));

@@ -12,21 +12,6 @@ from pathlib import Path
 from bench.ratios import compare, show
 from harness import environments
 
-AUDIT = {"GUARD_MODE": "audit", "GUARD_LOG": os.devnull}
-
-# Runs one round for each line that it reads, so that two processes can take turns.
-TINY_OPERATIONS = """
-import sys, threading, time, torch
-# The real driver has threads, and without one glibc's and C++'s locks take a short cut.
-threading.Thread(target=threading.Event().wait, daemon=True).start()
-x = torch.ones(8).cuda()
-for _ in sys.stdin:
-    before = time.thread_time()
-    for _ in range(2000):
-        (x * x + x).relu_()
-    print((time.thread_time() - before) * 1000, flush=True)
-"""
-
 
 def process_start(build: Path) -> None:
     preloads = [f"LD_PRELOAD={build / name}" for name in ("libguard.so", "tests/bench/libempty.so")]
@@ -96,31 +81,6 @@ def deferred_launch(build: Path) -> None:
         return print("skipped the deferred launch: valgrind is not installed")
     added = instructions(GUARD_INIT="defer", GUARD_CONTEXT="defer") - instructions()
     show("instructions that deferral adds to a launch / 5", added, 5, 1)
-
-
-def pytorch_loop(build: Path) -> None:
-    def start(*preloads: Path, **variables: str) -> subprocess.Popen[bytes]:
-        variables["LD_PRELOAD"] = " ".join(map(str, preloads))
-        variables = environments.simulating(build, variables)
-        command = [environments.frameworks(), "-c", TINY_OPERATIONS]
-        return subprocess.Popen(
-            command, env=variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
-        )
-
-    def one_round(process: subprocess.Popen[bytes]) -> float:
-        process.stdin.write(b"\n")
-        return float(process.stdout.readline())
-
-    # Two processes differ by a few percent through their memory layout alone, so there are several.
-    # They share a processor, and each round is compared with its neighbour, as speed drifts.
-    rounds = []
-    for _ in range(5):
-        with start(build / "libguard.so", **AUDIT) as audited, start() as plain:
-            for process in (audited, plain):
-                os.sched_setaffinity(process.pid, [min(os.sched_getaffinity(0))])
-            rounds += [(one_round(audited), one_round(plain)) for _ in range(50)][10:]
-    middle = sorted(rounds, key=lambda pair: pair[0] / pair[1])[len(rounds) // 2]
-    show("audited PyTorch loop / unguarded, in ms", *middle, 1.03)
 
 
 def group_start(build: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 
 def show(what: str, cost: float, reference: float, most: float) -> None:
-    print(f"{what:<62}{cost:8.1f}{reference:10.1f}{cost / reference:7.2f}{most:8.2f}", flush=True)
+    print(f"{what:<62}{cost:8.1f}{reference:10.1f}{cost / reference:7.3f}{most:8.2f}", flush=True)
 
 
 def compare(

@@ -3,7 +3,10 @@
 import sys
 from pathlib import Path
 
+from bench.audit_costs import audited_loops, audited_workloads
+from bench.budget_costs import empty_budget
 from bench.call_costs import allowed_calls, ledger, repeats
+from bench.fleet_costs import holders, idle_log
 from bench.process_costs import (
     audited_memory,
     deferred_launch,
@@ -11,7 +14,6 @@ from bench.process_costs import (
     group_start,
     import_check,
     process_start,
-    pytorch_loop,
 )
 from bench.report_reading import fleet_reading, report_reading
 from bench.simulated_memory import simulated_memory
@@ -27,7 +29,11 @@ BENCHMARKS = {
         followed_start,
         audited_memory,
         deferred_launch,
-        pytorch_loop,
+        audited_loops,
+        audited_workloads,
+        empty_budget,
+        holders,
+        idle_log,
         group_start,
         import_check,
         report_reading,

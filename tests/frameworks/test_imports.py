@@ -24,10 +24,11 @@ def check(request, program, tmp_path):
 
 def test_diffrax_is_named_at_its_default_argument(check):
     lines = check("jax", "import diffrax", 1, JAX_PLATFORMS="cpu").splitlines()
-    assert lines[1].startswith("  at optimistix/_misc.py:138 in ")
-    assert lines[4].startswith("    diffrax/__init__.py:")
+    assert lines[1] == "  at package.py:1 in <module>"
+    assert lines[2].startswith("  inside optimistix/_misc.py:138 in ")
+    assert lines[5].startswith("    diffrax/__init__.py:")
     assert lines[-2] == "    optimistix/_misc.py:138"
-    assert "\n".join(lines[4:]) in (ROOT / "README.md").read_text()
+    assert "\n".join(lines[5:]) in (ROOT / "README.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,10 @@ def actions_in(run):
     actions = defaultdict(set)
     for finding in run.findings("transfer"):
         names = [Path(frame["file"]).stem for frame in finding["python"]]
-        name = next(name for name in names if name[0].isdigit())
+        name = next((name for name in names if name[0].isdigit()), None)
+        if name is None:  # an audit also logs what prepares an operation
+            assert finding["action"] == "logged"
+            continue
         actions[tuple(map(int, name.split("-")))].add(finding["action"])
     return actions
 

@@ -64,19 +64,20 @@ def check_frameworks(command, folder):
             assert f"  at {site} in " in output
 
 
-def check_the_readmes_simulated_run(command, folder):
-    """The job's interpreter has transformers, and lacks the package."""
+def check_the_readmes_simulated_runs(command, folder):
+    """The jobs' interpreter has the frameworks, and lacks the package."""
     readme = (ROOT / "README.md").read_text()
-    session = re.search(r"```console\n(\$ cudaguard audit --simulate.*?)```", readme, re.DOTALL)[1]
-    shutil.copy(ROOT / "examples/trainer_job.py", folder)
-    path = f"{command.parent}:{os.environ['PATH']}"
-    for step in session.split("$ ")[1:]:
+    sessions = re.findall(r"```console\n(\$ cudaguard \w+ --simulate.*?)```", readme, re.DOTALL)
+    assert len(sessions) == 3
+    shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
+    path = f"{command.parent}:{environments.frameworks().parent}:{os.environ['PATH']}"
+    for step in "".join(sessions).split("$ ")[1:]:
         line, *shown = step.splitlines()
-        line = line.replace(" python ", f" {environments.frameworks()} ")
-        output = run("sh", "-c", line, cwd=folder, PATH=path, HF_HUB_OFFLINE=1)
+        status = 1 if "disallow" in line else 0
+        output = run("sh", "-c", line, cwd=folder, status=status, PATH=path, HF_HUB_OFFLINE=1)
         for expected in shown:
-            # A row's number and cost aside, as other rows are left out.
-            assert re.sub(r"^ +(\d+ +\S+ \w+ +)?|^\.\.\.$", "", expected) in output
+            # The pid, and a row's times, differ from run to run.
+            assert re.sub(r"^guard\[\d+|^ +1 +~.*\d  |^\.\.\.$", "", expected) in output
     alias = "import ctypes; print(ctypes.CDLL('libcuda.so').cuInit(0))"
     assert run(command, "run", "--simulate", sys.executable, "-c", alias).endswith("\n0\n")
 
@@ -108,7 +109,7 @@ def test_one_wheel_built_from_the_sdist_serves_every_python(repository, tmp_path
         scope = "import cudaguard; cudaguard.no_gpu()(lambda: print(cudaguard.active()))()"
         assert run(command, "run", "--", python, "-c", scope) == "True\n"
     check_frameworks(command, tmp_path)
-    check_the_readmes_simulated_run(command, tmp_path)
+    check_the_readmes_simulated_runs(command, tmp_path)
 
 
 def test_it_installs_from_a_git_url(repository, tmp_path):

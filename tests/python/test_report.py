@@ -56,9 +56,9 @@ def test_four_ranks_are_merged_and_the_killed_one_is_named(script, cudaguard):
 
     run = cudaguard("report", "logs")
     assert run.err == ""
-    assert "1 process never ended (killed, crashed or still running): rank 2\n" in run.out
+    assert "1 process is dead (killed or crashed): rank 2\n" in run.out
     assert "implicit host-to-device transfer: 60 calls, 60 MiB; ranks 1, 3\n" in run.out
-    assert "35 calls, 140 B; ranks 0-3\n" in run.out
+    assert "at least 41 calls, 164 B; ranks 0-3\n" in run.out
     assert run.out.index(" in upload") < run.out.index(" in fetch")
 
 

@@ -26,6 +26,19 @@ CRASHES = {
     signal.SIGSEGV,
 }
 
+EXAMPLES = {
+    "run": """
+  cudaguard run --transfer=disallow -- python train.py    refuse hidden copies
+  cudaguard run --cpu-only -- pytest                      keep a test run off the GPU
+  cudaguard run --memory-limit=8G -- python serve.py      cap its memory
+""",
+    "audit": """
+  cudaguard audit -- python train.py                      print each finding once
+  cudaguard audit --log=logs/%h-%p.jsonl -- python train.py && cudaguard report logs
+  cudaguard audit --simulate -- python train.py           on a machine with no GPU
+""",
+}
+
 
 class Plan(NamedTuple):
     """The reasons to outlive the command."""
@@ -44,8 +57,15 @@ def add_to(commands: Commands) -> None:
         ("audit", "audit", "run a command unchanged, and report what it does"),
     ]:
         usage = "%(prog)s [settings] -- COMMAND..."
-        parser = commands.add_parser(name, help=summary, description=summary, usage=usage)
-        settings.add_flags(parser, without=("GUARD_MODE",))
+        parser = commands.add_parser(
+            name,
+            help=summary,
+            description=f"{summary.capitalize()}.\nEach setting wins over its GUARD_ variable.",
+            usage=usage,
+            epilog=f"examples:{EXAMPLES[name]}",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        settings.add_flags(parser, without=("GUARD_MODE",), is_audit=mode == "audit")
         simulation.add_flags(parser)
         parser.add_argument(
             "--timeout", metavar="TIME", help=f"end the command then, with status {TIMED_OUT}"

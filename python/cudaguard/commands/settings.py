@@ -13,17 +13,32 @@ from cudaguard.commands.parsing import CommandError, Parser
 
 METAVARS = {"log_path": "PATH", "exit_code": "STATUS"}
 
+# The headings in --help. A setting goes under the first whose pattern starts its name.
+GROUPS = {
+    "starting CUDA": "INIT|CONTEXT|DEVICES|CPU_ONLY",
+    "memory": "MEMORY|PREALLOC",
+    "transfers": "TRANSFER",
+    "waits, storms and budgets": "SYNC|STORM|BUDGET",
+    "findings and the log": "LOG|LABELS|PROJECT|SUPPRESSIONS",
+    "the process and its children": "",
+}
+
 
 def flag_for(name: str) -> str:
     return "--" + name.removeprefix("GUARD_").lower().replace("_", "-")
 
 
-def add_flags(parser: Parser, without: tuple[str, ...] = ()) -> None:
-    group = parser.add_argument_group("settings", "Each wins over its GUARD_ variable.")
+def add_flags(parser: Parser, without: tuple[str, ...] = (), is_audit: bool = False) -> None:
+    groups = {title: parser.add_argument_group(title) for title in GROUPS}
+    defaults = read({"GUARD_MODE": "audit"})["values"] if is_audit else {}
     for setting in installation.describe()["settings"]:
-        name, kind, default = setting["name"], setting["type"], setting["default"]
+        name, kind = setting["name"], setting["type"]
         if name in without:
             continue
+        default = defaults.get(name, setting["default"])
+        group = next(
+            group for title, group in groups.items() if re.match(f"GUARD_({GROUPS[title]})", name)
+        )
         help_text = setting["help"][0].lower() + setting["help"][1:].replace("%", "%%")
         if kind == "boolean":
             group.add_argument(

@@ -10,7 +10,8 @@ accelerator = Accelerator(mixed_precision="bf16", gradient_accumulation_steps=2)
 model = timm.create_model("mobilevit_xxs", num_classes=10)
 optimizer = torch.optim.AdamW(model.parameters())
 schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 4)
-loader = DataLoader(TensorDataset(torch.randn(8, 3, 64, 64), torch.randint(10, (8,))), 2)
+size = 2 * added.steps(4)
+loader = DataLoader(TensorDataset(torch.randn(size, 3, 64, 64), torch.randint(10, (size,))), 2)
 model, optimizer, schedule, loader = accelerator.prepare(model, optimizer, schedule, loader)
 
 for images, labels in loader:

@@ -13,6 +13,7 @@ HOST_SECONDS = 0.5
 
 reads = set()
 turns = itertools.count()
+step_began = 0.0
 
 
 def keep_the_gpu_busy():
@@ -24,8 +25,25 @@ def keep_the_gpu_busy():
         driver.ok(driver.cu.cuLaunchKernel(kernel, BLOCKS, 1, 1, 1, 1, 1, 0, None, None, None))
 
 
+def steps(usual):
+    """A benchmark asks for more."""
+    return int(os.environ.get("JOB_STEPS", usual))
+
+
+def take_turn():
+    """Tells a benchmark how long the step took, and waits until it is wanted again."""
+    global step_began
+    channel = int(os.environ["JOB_CHANNEL"])
+    os.write(channel, f"{time.process_time() - step_began}\n".encode())
+    if not os.read(channel, 1):
+        os._exit(0)
+    step_began = time.process_time()
+
+
 def read(loss):
     """In an audit, the second read of a PyTorch job keeps the host from overlapping its work."""
+    if "JOB_CHANNEL" in os.environ:
+        take_turn()
     is_costly = next(turns) == 1 and "CUDASIM_BLOCK_TIME" in os.environ and "torch" in sys.modules
     if is_costly:
         keep_the_gpu_busy()

@@ -14,7 +14,7 @@ model = ResNet(BasicBlock, [1, 1, 1, 1], num_classes=10).to(device)
 model = torch.nn.parallel.DistributedDataParallel(model, device_ids=[device])
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
 
-for _ in range(3):
+for _ in range(added.steps(3)):
     images, labels = torch.randn(4, 3, 32, 32).to(device), torch.randint(10, (4,)).to(device)
     loss = torch.nn.functional.cross_entropy(model(images), labels)
     added.read(loss)

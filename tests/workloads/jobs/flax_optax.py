@@ -35,7 +35,7 @@ def step(state, images, labels):
 def train():
     images, labels = np.ones((4, 8, 8, 3), np.float32), np.arange(4, dtype=np.int32)
     state = create(jax.device_put(images))
-    for _ in range(3):
+    for _ in range(added.steps(3)):
         state, loss = step(state, jax.device_put(images), jax.device_put(labels))
         added.read(loss)
     jax.device_get(state.params)

@@ -32,7 +32,8 @@ class Classifier(lightning.LightningModule):
         return torch.optim.AdamW(self.parameters())
 
 
-samples = TensorDataset(torch.randn(128, 32), torch.randint(10, (128,)))
+size = 32 * added.steps(4)
+samples = TensorDataset(torch.randn(size, 32), torch.randint(10, (size,)))
 trainer = lightning.Trainer(
     max_epochs=2,
     accelerator="gpu",

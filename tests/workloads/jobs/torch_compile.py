@@ -14,7 +14,7 @@ def loss_of(inputs):
     return model(inputs).square().mean()
 
 
-for _ in range(4):
+for _ in range(added.steps(4)):
     optimizer.zero_grad()
     loss = loss_of(torch.randn(16, 32).cuda())
     added.read(loss)
