@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -20,7 +21,7 @@ for step in range(30):
     x.sum().item()
     time.sleep(0.005)
 if rank == 2:  # as a collective would, that its peers never join
-    ctypes.CDLL("libcuda.so.1").cuStreamWaitValue32_v2(None, ctypes.c_uint64(x.data_ptr()), 7, 1)
+    ctypes.CDLL("libcuda.so.1").cuStreamWaitValue32_v2(None, ctypes.c_uint64(x.data_ptr()), 7, 0)
     torch.cuda.synchronize()
 open(f"trained-{rank}", "w").close()
 time.sleep(600)
@@ -37,7 +38,7 @@ while True:
 
 
 def wait_until(is_done):
-    deadline = time.monotonic() + 300
+    deadline = time.monotonic() + 120
     while not is_done():
         assert time.monotonic() < deadline
         time.sleep(0.1)
@@ -83,8 +84,10 @@ def test_the_first_screen_says_who_wastes_who_holds_and_who_is_stuck(
 
     assert [path.name for path in log.parent.glob("server*")] == [log.name]
     screen = "\n".join(report.splitlines()[:24])
-    assert "rank 2 (alice, job 81), waiting" in screen
-    assert " at train.py:10 in <module>" in screen
+    assert "1 process is stuck: rank 2" in screen
+    assert re.search(r"rank 2, .*\(alice, job 81\), waiting .* at train.py:10 in <module>", screen)
     assert "times at serve.py:5 in remember" in screen
     assert "800 MiB  held by serve.py:5 in remember" in screen
-    assert screen.index("alice, job 81 (train.py): 1 stuck") < screen.index("bob, serve.py: 1 run")
+    assert re.search(
+        r"  job\n.*  alice, job 81 .*: 1 stuck.*\n.*  bob, serve.py: 1 running", screen
+    )
