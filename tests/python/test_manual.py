@@ -26,9 +26,11 @@ def test_the_settings_page_is_the_librarys_table(script):
 def test_links_and_examples_exist(page):
     text = page.read_text()
     for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", text):
-        headings = re.findall(r"^#+ (.*)", (page.parent / (file or page.name)).read_text(), re.M)
+        target = page.parent / (file or page.name)
+        assert target.exists()
         assert not anchor or anchor in [
-            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", target.read_text(), re.M)
         ]
     for path in re.findall(r"\bexamples/[\w/.]*\w", text):
         assert (ROOT / path).exists(), path
