@@ -70,7 +70,7 @@ def check_the_readmes_simulated_runs(command, folder):
     sessions = re.findall(r"```console\n(\$ cudaguard \w+ --simulate.*?)```", readme, re.DOTALL)
     assert len(sessions) == 3
     shutil.copytree(ROOT / "examples", folder, dirs_exist_ok=True)
-    path = f"{command.parent}:{environments.frameworks().parent}:{os.environ['PATH']}"
+    path = f"{environments.frameworks().parent}:{command.parent}:{os.environ['PATH']}"
     for step in "".join(sessions).split("$ ")[1:]:
         line, *shown = step.splitlines()
         status = 1 if "disallow" in line else 0
