@@ -136,8 +136,9 @@ class ChildEnvironment::Writer {
     append(text);
     is_first_item_ = false;
   }
-  void end_list() { append({"", 1}); }
+  void end_list() { append({&terminator, 1}); }
 
+  static constexpr char terminator = '\0';
   size_t entries = 0;
   size_t letters = 0;
   bool has_added = false;

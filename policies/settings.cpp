@@ -77,7 +77,7 @@ size_t likeness(std::string_view known, std::string_view typed) {
 std::optional<std::string> explain_unknown(const std::string& name) {
   if (const auto near = closest(names, name); !near.empty()) return explain_misspelling(name, near);
   const auto score = [&](std::string_view known) { return likeness(known, name); };
-  const std::string_view likely = std::ranges::max(names, {}, score);
+  const std::string_view likely = *std::ranges::max_element(names, {}, score);
   return score(likely) > 0 ? std::optional(explain_misspelling(name, likely)) : std::nullopt;
 }
 

@@ -34,7 +34,7 @@ def _with_peaks(statistics: Statistics, earlier: Statistics) -> Statistics:
         if isinstance(value, dict):
             _with_peaks(value, earlier.get(name, {}))
         elif name == "peak":
-            statistics[name] = max(value, earlier.get(name, value))
+            statistics[name] = max(value, earlier.get(name, 0))
     return statistics
 
 

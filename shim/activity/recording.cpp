@@ -27,7 +27,7 @@ struct Tally {
   std::vector<Entry*> counted;                  // those with a count, oldest first
 
   std::string take() {
-    const std::string json = json_array(counted, [](Entry* entry) {
+    std::string json = json_array(counted, [](Entry* entry) {
       return "{" + entry->members + R"(,"count":)" +
              std::to_string(std::exchange(entry->count, 0)) + "}";
     });

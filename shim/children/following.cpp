@@ -22,7 +22,7 @@ std::atomic<const Inheritance*> inheritance{nullptr};  // null unless children a
 
 std::string own_path() {
   const auto module = module_at(&inheritance);
-  const std::string path(module ? module->path() : "libguard.so");
+  std::string path(module ? module->path() : "libguard.so");
   if (path.starts_with('/')) return path;
   const std::string whole = working_folder() + "/" + path;
   return whole.find_first_of(" :$") == std::string::npos ? whole : path;

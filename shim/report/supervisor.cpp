@@ -53,7 +53,7 @@ bool tell_supervisor(const char* mark) { return make_mark(marks_folder, mark); }
 
 void add_supervisor(const char* folder) {
   inner_marks_folder = strdup(folder);
-  if (called_cuda) make_mark(folder, "cuda_call");
+  if (called_cuda) make_mark(folder, "cuda_call");  // NOLINT(*.Malloc): the atomic holds the copy
 }
 
 void note_cuda_call() {

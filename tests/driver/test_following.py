@@ -187,7 +187,8 @@ def test_a_musl_child_runs_and_starts_children_of_its_own(cudaguard, tmp_path):
         int main() {
           char* command[] = {"echo", "spawn", NULL};
           pid_t child;
-          if (system("echo system") || posix_spawnp(&child, "echo", 0, 0, command, command + 2)) return 1;
+          if (system("echo system")) return 1;
+          if (posix_spawnp(&child, "echo", 0, 0, command, command + 2)) return 1;
           wait(NULL);
           return execlp("echo", "echo", "exec", NULL);
         }"""

@@ -165,9 +165,8 @@ def test_at_least_half_of_each_count_survives_any_death(serve, tmp_path, death):
 
 def test_half_of_a_count_survives_that_many_threads_add_to(serve, tmp_path):
     tell = serve(**SELDOM, GUARD_LOG="log")
-    tell(
-        "work = lambda c=c_uint64(current()): [cu.cuCtxSetCurrent(c), *(read() for _ in range(500))]"
-    )
+    tell("context = c_uint64(current())")
+    tell("work = lambda: [cu.cuCtxSetCurrent(context), *(read() for _ in range(500))]")
     tell("threads = [threading.Thread(target=work) for _ in range(8)]")
     tell("[t.start() for t in threads], [t.join() for t in threads]")
     tell.process.kill()

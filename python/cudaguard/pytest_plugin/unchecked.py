@@ -1,5 +1,6 @@
 """Checks that a run asked for and that could see nothing. Under GUARD_STRICT they fail it."""
 
+import contextlib
 import os
 from collections import Counter
 from collections.abc import Generator
@@ -45,8 +46,10 @@ class Unchecked:
         process.guard_add_supervisor(bytes(self._marks.folder))
         variables = pytest.MonkeyPatch()
         variables.setenv(marks.FOLDER, str(self._marks.folder))
-        config.add_cleanup(variables.undo)
-        config.add_cleanup(self._marks.collect)
+        cleanup = contextlib.ExitStack()
+        cleanup.callback(variables.undo)
+        cleanup.callback(self._marks.collect)
+        config.add_cleanup(cleanup.close)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:

@@ -1,6 +1,10 @@
 /* A library with functions of its own that have CUDA's names. Each answers NUMBER. */
 #include <stddef.h>
 
+#ifndef NUMBER
+#define NUMBER 0
+#endif
+
 int cuDeviceGetCount(int* count) { return *count = NUMBER, 0; }
 int cudaGetDeviceCount(int* count) { return *count = NUMBER, 0; }
 int nvmlDeviceGetCount_v2(int* count) { return *count = NUMBER, 0; }

@@ -1,7 +1,7 @@
 /* starts_child HOW PROGRAM [VARIABLE...]: starts PROGRAM with only those variables, by the function
  * that HOW names, and exits with its status. With a leading `v` it does so in a child of vfork,
  * where any use of the heap ends the program. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier) */
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-void* __libc_malloc(size_t size);
+void* __libc_malloc(size_t size); /* NOLINT(bugprone-reserved-identifier) */
 static volatile int heap_is_forbidden;
 
 void* malloc(size_t size) {

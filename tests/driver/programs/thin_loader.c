@@ -3,6 +3,10 @@
 #include <dlfcn.h>
 #include <stddef.h>
 
+#ifndef REAL_DRIVER
+#define REAL_DRIVER "libcuda.so.1.1"
+#endif
+
 typedef int Function(size_t, size_t, size_t, size_t);
 
 #define FORWARD(name)                                                        \
