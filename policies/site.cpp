@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "policies/frameworks/jax.hpp"
 #include "policies/ownership.hpp"
 #include "policies/words.hpp"
 
@@ -34,9 +35,12 @@ const Frame& best_frame(const Stack& stack, Author (*judge)(Frames)) {
 }
 
 Author author_as_site(Frames frames) {
+  if (frames.front().path == frameworks::jax_hooks_file) return Author::cuda;
   const Author author = author_of(frames.front());
   if (author != Author::program) return author;
-  if (is_tritons(frames.front())) return Author::framework;
+  if (is_tritons(frames.front()) ||
+      matches_any_glob(frameworks::jax_wrappers, frames.front().package_path))
+    return Author::framework;
   if (!is_generated(frames.front())) return author;
   const auto caller = std::find_if_not(frames.begin(), frames.end(), is_generated);
   const bool is_users =

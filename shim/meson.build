@@ -124,6 +124,7 @@ shim_sources = files(
   'memory/virtual_memory.cpp',
   'pjrt/client.cpp',
   'pjrt/executions.cpp',
+  'pjrt/exhaustion.cpp',
   'pjrt/jax_hooks.cpp',
   'pjrt/memory.cpp',
   'pjrt/plugin.cpp',

@@ -7,6 +7,10 @@ namespace guard::frameworks {
 // The name under which shim/pjrt/jax_hooks.py runs. Its frames count as JAX's.
 inline constexpr char jax_hooks_file[] = "<cudaguard's hooks in JAX>";
 
+// These only pass their caller's arguments on to jax.jit and its kin, so they hold no sites.
+inline constexpr Words jax_wrappers = {"flax/nnx/transforms/*", "equinox/_jit.py", "equinox/_ad.py",
+                                       "equinox/_vmap_pmap.py", "equinox/_module*"};
+
 inline constexpr Framework jax{
     .name = "XLA",
     .copies = Copies::through_pjrt,

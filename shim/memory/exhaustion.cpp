@@ -8,6 +8,7 @@
 #include "shim/host/reserve.hpp"
 #include "shim/memory/holders.hpp"
 #include "shim/memory/pools.hpp"
+#include "shim/memory/sizes.hpp"
 #include "shim/memory/virtual_memory.hpp"
 #include "shim/process/accounts.hpp"
 #include "shim/process/configuration.hpp"
@@ -45,6 +46,7 @@ void watch_for_exhaustion() {
 }
 
 void check_out_of_memory(const Call& call) {
+  hooks::has_run_out = true;
   if (!settings().reports_holders() || !watch::any(watch::always) || is_short_of_memory()) return;
   const auto [device, bytes] =
       call.request().value_or(Call::Request{driver::current_device().value_or(no_device), 0});

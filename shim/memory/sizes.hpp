@@ -14,8 +14,12 @@
 
 namespace guard::hooks {
 
+// The next query is then for the text of the program's error.
+inline std::atomic<bool> has_run_out{false};
+
 // A large allocation that follows may be a preallocation.
 inline void note_size_query() {
+  if (has_run_out.exchange(false)) return;
   if (preallocation_threshold(settings())) watch::set(watch::size_queried, true);
 }
 

@@ -9,6 +9,7 @@
 #include "shim/check/caller.hpp"
 #include "shim/check/scopes.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/pjrt/exhaustion.hpp"
 #include "shim/pjrt/plugin.hpp"
 #include "shim/pjrt/refusals.hpp"
 #include "shim/real/driver.hpp"
@@ -137,7 +138,10 @@ Error execute(Execute* arguments) {
   Execution execution;
   const Error error = run(execution, arguments);
   if (execution.has_waited) spend_wait(api);
-  if (error != nullptr) return error;
+  if (error != nullptr) {
+    check_for_exhaustion(api, driver::current_device().value_or(no_device), error);
+    return error;
+  }
 
   auto& outputs = per_process<Outputs>();
   std::unique_lock lock(outputs.mutex);

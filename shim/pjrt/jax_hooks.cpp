@@ -10,6 +10,7 @@
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/pjrt/executions.hpp"
+#include "shim/pjrt/exhaustion.hpp"
 #include "shim/pjrt/plugin.hpp"
 #include "shim/pjrt/python_code.hpp"
 #include "shim/pjrt/refusals.hpp"
@@ -127,6 +128,16 @@ Object check_wait(Object /*self*/, Object arguments) {
   return exception_text("wait in " + std::string(wait.api));
 }
 
+// check_error(api, device, text)
+Object check_error(Object /*self*/, Object arguments) {
+  const char* api = nullptr;
+  int device = 0;
+  const char* text = nullptr;
+  if (!parse(arguments, "sis", &api, &device, &text)) return nullptr;
+  pjrt::check_for_exhaustion(lasting(api), device, text);
+  return none();
+}
+
 // note_own_scope(direction, allows)
 Object note_own_scope(Object /*self*/, Object arguments) {
   unsigned direction = 0;
@@ -146,6 +157,7 @@ constexpr python::Function functions[] = {{"watched", watched},
                                           {"call", call},
                                           {"check_download", check_download},
                                           {"check_wait", check_wait},
+                                          {"check_error", check_error},
                                           {"note_own_scope", note_own_scope},
                                           {"read_pools", read_pools}};
 

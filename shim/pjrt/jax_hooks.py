@@ -123,7 +123,11 @@ class Hooks:
         is_judged: bool = False,
     ) -> Any:
         began = time.monotonic_ns()
-        result = self.guard.call(original, subject, is_judged, api)
+        try:
+            result = self.guard.call(original, subject, is_judged, api)
+        except self.error as error:  # a compiled function's error waits in its results
+            self.guard.check_error(api, device, ascii(str(error)))
+            raise
         length = time.monotonic_ns() - began
         is_download = api == "jax.Array._value"
         facts = is_download, self.is_explicit(), continues_call()

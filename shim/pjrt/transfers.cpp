@@ -1,7 +1,9 @@
 #include "shim/transfers/transfers.hpp"
 #include "policies/sizes.hpp"
+#include "shim/activity/budgets.hpp"
 #include "shim/activity/recording.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
+#include "shim/pjrt/exhaustion.hpp"
 #include "shim/pjrt/hooks.hpp"
 #include "shim/pjrt/jax_hooks.hpp"
 #include "shim/pjrt/plugin.hpp"
@@ -18,8 +20,8 @@ struct Copied {
 };
 
 // `measure` gives what the call copies, and `name` its type and shape.
-template <typename Arguments, typename Measure, typename Name>
-Error make(Slot slot, std::string_view api, Arguments* arguments, Measure measure, Name name) {
+template <typename Arguments, typename Size, typename Name>
+Error make(Slot slot, std::string_view api, Arguments* arguments, Size measure, Name name) {
   if (watch::any(watch::transfers) && arguments->head.size >= sizeof *arguments &&
       !jax::download_is_judged()) {
     run_first_call_once();
@@ -35,12 +37,21 @@ Error make(Slot slot, std::string_view api, Arguments* arguments, Measure measur
     }
   }
   const Error error = call(slot, arguments);
+  if (arguments->head.size < sizeof *arguments) return error;
+  if (error != nullptr) {
+    check_for_exhaustion(api, measure().to.value_or(no_device), error);
+    return error;
+  }
   // The driver sees the copy later, on a thread that has no line of the program's.
-  if (watch::any(watch::recording) && error == nullptr) {
+  if (watch::any(watch::recording | watch::budgets)) {
     run_first_call_once();
     note_work(Work::copy);
+    const auto [to, from, bytes] = measure();
+    Transfers made;
+    made.add(to, from, bytes);
+    if (watch::any(watch::budgets) && !made.empty()) spend_from_budgets(Measure::transfers, api, 1);
   }
-  return error;
+  return nullptr;
 }
 
 template <typename Target>

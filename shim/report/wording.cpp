@@ -180,9 +180,9 @@ std::string explain_sparing(const Ruling& ruling) {
 std::string reason_for(const Finding& finding) {
   const Operation& operation = finding.operation;
   if (operation.kind == Kind::out_of_memory) {
-    if (!finding.holdings) return "the driver has no room";
-    return "the driver has no room, and this process holds " +
-           describe_size(finding.holdings->bytes);
+    const std::string owner = operation.layer == Layer::pjrt ? "XLA's pool" : "the driver";
+    if (!finding.holdings) return owner + " has no room";
+    return owner + " has no room, and this process holds " + describe_size(finding.holdings->bytes);
   }
   std::string reason = finding.setting;
   if (operation.kind == Kind::memory) {

@@ -7,11 +7,24 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
 #include "shim/activity/waits.hpp"
+#include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
+#include "shim/host/undisturbed.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
 
 namespace guard {
+namespace {
+
+// All of XLA's copies are, but for those that a compiled function makes as it runs.
+[[gnu::noinline]] bool is_spent_at_pjrt() {
+  const Undisturbed undisturbed;
+  const Origin origin = Caller().facts.origin;
+  return origin.framework != nullptr && origin.framework->copies == Copies::through_pjrt &&
+         origin.special_wait_fix == nullptr;
+}
+
+}  // namespace
 
 void Transfers::add(std::optional<Place> to, std::optional<Place> from, uint64_t bytes) {
   if (!to || !from || bytes == 0) return;
@@ -82,7 +95,12 @@ bool Transfers::pass(std::string_view api, Layer layer) const {
         total.pageable_bytes == 0};
   }
   if (check(std::span(operations).first(used)) == Verdict::refused) return false;
-  if (layer < Layer::pjrt && copies > 0) spend(Measure::transfers, api, copies);
+  if (layer >= Layer::pjrt || copies == 0) return true;
+  if (layer == Layer::driver_beneath_pjrt && watch::any(watch::budgets) && is_spent_at_pjrt()) {
+    count(Counter::transfers, copies);
+  } else {
+    spend(Measure::transfers, api, copies);
+  }
   return true;
 }
 

@@ -184,6 +184,71 @@ def test_a_pool_that_grows_holds_as_much_and_the_log_says_what_is_used(jax, vers
     assert end["peak_bytes"] >= fit * GiB
 
 
+def test_a_full_pool_is_an_out_of_memory_error(jax):
+    exhausts = jax("""
+        import jax, numpy as np
+        def attempt(action):
+            try:
+                action()
+            except (jax.errors.JaxRuntimeError, ValueError) as error:
+                return str(error).partition(":")[0]
+        new = jax.jit(lambda: jax.numpy.zeros(2 * GiB - MiB, "u1"))
+        computes = attempt(lambda: new().block_until_ready())  # computes
+        uploads = attempt(lambda: jax.device_put(np.zeros(GiB + 1, "u1")).tolist())  # uploads
+        show([computes, uploads])
+    """)
+    exhausts.variables |= {"CUDASIM_MEMORY": GiB}
+    assert exhausts.unguarded().value == ["RESOURCE_EXHAUSTED"] * 2
+    run = exhausts.guarded(GUARD_MODE="audit", log=True)
+    assert run.value == ["RESOURCE_EXHAUSTED"] * 2
+    found = [f for f in run.findings() if f["kind"] == "out_of_memory" and "XLA" in f["reason"]]
+    assert [(f["site"]["line"], round(f["bytes"] / GiB, 1), f["device"]) for f in found] == [
+        (exhausts.line("# computes"), 2, 0),
+        (exhausts.line("# uploads"), 1, 0),
+    ]
+
+
+def test_a_budget_of_transfers_names_the_line_and_counts_callbacks(jax):
+    spends = jax("""
+        import cudaguard, jax, numpy as np
+        double = jax.jit(lambda a: a + np.ones(64, "f").cumsum())
+        calls_back = jax.jit(lambda a: jax.pure_callback(lambda b: b, a, a))
+        new = lambda: jax.device_put(np.ones(64, "f"))
+        x = new()
+        def count(action):
+            with cudaguard.budget() as used:
+                jax.block_until_ready(action())
+            return used.transfers
+        counts = [count(lambda: double(x)), count(new), count(lambda: np.asarray(new()))]
+        try:
+            with cudaguard.budget(transfers=0):
+                np.asarray(double(x))  # reads
+        except AssertionError as error:
+            show([counts, count(lambda: calls_back(x)), str(error)])
+    """)
+    counts, by_callback, error = spends.guarded().value
+    assert (counts, by_callback) == ([0, 1, 2], 2)
+    assert f"main.py:{spends.line('# reads')}" in error
+
+
+def test_a_site_is_never_our_hook_or_a_wrapper_of_jit(framework):
+    uploads = framework(
+        "flax",
+        """
+        import jax, numpy as np
+        from concurrent.futures import ThreadPoolExecutor
+        from flax import nnx
+        nnx.jit(lambda a: a + a)(np.ones(4, "f"))  # uploads
+        list(ThreadPoolExecutor(1).map(np.asarray, [jax.device_put(np.ones(4, "f"))]))
+    """,
+        "newest",
+    )
+    upload, download = uploads.guarded(GUARD_TRANSFER="log", log=True).findings()
+    assert upload["site"]["line"] == uploads.line("# uploads")
+    assert upload["former"]["package_file"] == "flax/nnx/transforms/compilation.py"
+    assert download["site"]["file"].endswith("jax/_src/array.py")
+
+
 def test_three_workers_in_a_group_take_what_they_need(jax, tmp_path):  # scipy#25002
     works = jax("""
         import glob, time, jax

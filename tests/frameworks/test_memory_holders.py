@@ -2,7 +2,7 @@
 
 import pytest
 
-MiB = 1 << 20
+MiB, GiB = 1 << 20, 1 << 30
 
 
 @pytest.mark.simulator
@@ -34,3 +34,9 @@ def test_pytorchs_error_names_the_lines_that_grew_its_cache_and_pinned_memory_is
     )
     assert {held["library"] for held in found["holders"]} == {"libc10_cuda.so"}
     assert run.events("end")[0]["peak_pinned_bytes"] // MiB == 2048
+    assert (
+        server.guarded(
+            CUDASIM_MEMORY=GiB, GUARD_PREALLOC_LIMIT="150M", GUARD_MODE="audit", log=True
+        ).findings("prealloc")
+        == []
+    )

@@ -45,6 +45,7 @@ def _rule(site: Site) -> str:
 
 def render(report: Report) -> Iterator[str]:
     yield "# For GUARD_SUPPRESSIONS. Each rule lets one kind of call through in one function.\n"
+    yield "# A rule for a library's function holds for all of its callers.\n"
     for note in sentences.omissions(report):
         yield f"# {printable(note)}\n"
     # By name and not by cost, so that the file changes only when the sites do.
