@@ -8,6 +8,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import time
 
 import pytest
@@ -161,6 +162,16 @@ def test_at_least_half_of_each_count_survives_any_death(serve, tmp_path, death):
     assert calls / 2 <= counts_standing_alone(lines)["read"] <= calls
     assert len(lines) < 30
     assert (lines[-1]["event"], lines[-1]["held_bytes"]) == ("totals", 1 << 20)
+
+
+def test_a_killed_process_is_dead_before_it_is_reaped(serve, program):
+    tell = serve(**SELDOM, GUARD_LOG="log")
+    tell("read()")
+    report = program(sys.executable, "-m", "cudaguard", "report", "log")
+    assert "1 process is running" in report.unguarded().out
+    tell.process.kill()
+    os.waitid(os.P_PID, tell.process.pid, os.WEXITED | os.WNOWAIT)
+    assert "1 process is dead" in report.unguarded().out
 
 
 def test_half_of_a_count_survives_that_many_threads_add_to(serve, tmp_path):

@@ -40,11 +40,12 @@ def is_gone(pid: int, namespace: str | None) -> bool:
         return False
     try:
         os.getpgid(pid)
+        status = Path(f"/proc/{pid}/status").read_bytes()
     except ProcessLookupError:
         return True
     except (OSError, OverflowError):
-        pass
-    return False
+        return False
+    return b"\nState:\tZ" in status and b"\nThreads:\t1\n" in status  # not yet reaped
 
 
 def state_of(process: Process, now: float) -> State:
