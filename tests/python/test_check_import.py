@@ -77,6 +77,16 @@ def test_recursive_reaches_every_submodule_past_one_that_fails(cudaguard, tmp_pa
     assert json.loads(run.out)["modules"][0]["problems"] == [
         "the import of package.broken raised ModuleNotFoundError: No module named 'absent'"
     ]
+    left_out = ["--exclude=*.broken", "--exclude=package.deep", "--exclude=*.bare"]
+    cudaguard("check-import", "--recursive", *left_out, "src/package")
+
+
+def test_a_file_belongs_to_its_package_across_a_folder_with_no_init(cudaguard, tmp_path):
+    files = {"__init__.py": STARTS, "plain/first.py": "", "plain/second.py": "from . import first"}
+    write(tmp_path / "src/package", files | {"vendored/setup.py": "", "vendored/apart.py": ""})
+    run = cudaguard("check-import", "src/package/plain/second.py", status=1)
+    assert run.out.startswith("import package.plain.second starts CUDA\n")
+    assert "import apart does not" in cudaguard("check-import", "src/package/vendored/apart.py").out
 
 
 @pytest.mark.parametrize("name", ["src/package/inner.py", "tools/json.py", "my-script.py"])

@@ -17,6 +17,7 @@ from cudaguard.commands.import_results import Observation
 from cudaguard.commands.parsing import CommandError, Commands
 
 PROBE = Path(__file__).with_name("import_probe.py")
+PROJECT = (".git", "pyproject.toml", "setup.py")
 
 # These would hide from the check what the module does on its users' machines.
 HIDING = ("JAX_PLATFORMS", "JAX_PLATFORM_NAME", "PYTORCH_NVML_BASED_CUDA_CHECK")
@@ -38,6 +39,7 @@ def add_to(commands: Commands) -> None:
     add = parser.add_argument
     add("modules", nargs="+", metavar="MODULE", help="a module's name, or its file or folder")
     add("--recursive", action="store_true", help="import a package's submodules too")
+    add("--exclude", action="append", default=[], metavar="GLOB", help="submodules to leave out")
     add("--format", choices=import_results.FORMATS, default="text", help="the default is text")
     add("--suppressions", dest="GUARD_SUPPRESSIONS", metavar="PATH", help="sites to let through")
     add("--timeout", type=seconds, default=120, help="seconds for each MODULE (default: 120)")
@@ -51,22 +53,34 @@ class Target:
     file: str | None
     folders: list[str]  # for the front of sys.path
     recursive: bool
+    excluded: list[str]
 
 
-def target_of(given: str, recursive: bool) -> Target:
+def import_root(folder: Path) -> Path:
+    """The folder above the outermost package. Those inside a package need no `__init__.py`."""
+    root = folder
+    for above in (folder, *folder.parents):
+        if (above / "__init__.py").is_file():
+            root = above.parent
+        elif not above.name.isidentifier() or any((above / name).exists() for name in PROJECT):
+            break
+    return root
+
+
+def target_of(given: str, recursive: bool, excluded: list[str]) -> Target:
     path = Path(os.path.abspath(given))
     if "/" not in given and given != "." and not (given.endswith(".py") and path.exists()):
         if all(given.split(".")) and not given.endswith(".py"):
-            return Target(given, None, [os.getcwd()], recursive)
+            return Target(given, None, [os.getcwd()], recursive, excluded)
         raise CommandError(f"{given!r} is neither a file nor a module's name")
     file = path / "__init__.py" if path.is_dir() else path
     if not file.is_file() or file.suffix != ".py":
         cause = "is not a Python file or a package's folder" if path.exists() else "does not exist"
         raise CommandError(f"{given} {cause}")
-    names, folder = [] if file.stem == "__init__" else [file.stem], file.parent
-    while (folder / "__init__.py").is_file() and folder != folder.parent:
-        names, folder = [folder.name, *names], folder.parent
-    return Target(".".join(names), str(file), [str(folder), os.getcwd()], recursive)
+    folder = import_root(file.parent)
+    names = file.with_suffix("").relative_to(folder).parts
+    name = ".".join(names[:-1] if file.stem == "__init__" else names)
+    return Target(name, str(file), [str(folder), os.getcwd()], recursive, excluded)
 
 
 def read_lines(path: Path) -> list[dict[str, Any]]:
@@ -121,7 +135,7 @@ def observe(
 
 
 def check_imports(options: argparse.Namespace) -> int:
-    targets = [target_of(given, options.recursive) for given in options.modules]
+    targets = [target_of(given, options.recursive, options.exclude) for given in options.modules]
     flags = settings.given_as_flags(options)
     settings.check({}, flags)
 

@@ -7,6 +7,7 @@ other call.
 """
 
 import ctypes
+import fnmatch
 import functools
 import importlib.machinery
 import importlib.util
@@ -148,7 +149,7 @@ def submodules(package: str) -> Iterator[str]:
     return (f"{package}.{name}" for name in sorted(names - {"__main__"}))
 
 
-def import_module(name: str, file: str | None, recursive: bool, subject: str) -> None:
+def import_module(name: str, file: str | None, target: dict[str, Any], subject: str) -> None:
     pid = os.getpid()
     try:
         if file and "." not in name and not file.endswith("__init__.py"):
@@ -163,8 +164,9 @@ def import_module(name: str, file: str | None, recursive: bool, subject: str) ->
         doubts.append(f"{subject} raised {type(error).__name__}: {error}")
     if os.getpid() != pid:
         os._exit(0)
-    for submodule in submodules(name) if recursive else ():
-        import_module(submodule, None, recursive, f"the import of {submodule}")
+    for submodule in submodules(name) if target["recursive"] else ():
+        if not any(fnmatch.fnmatchcase(submodule, glob) for glob in target["excluded"]):
+            import_module(submodule, None, target, f"the import of {submodule}")
 
 
 def finish(path: str) -> NoReturn:
@@ -188,7 +190,7 @@ def main(target: dict[str, Any], outcome: str) -> None:
         watchers.watch(name)
     sys.meta_path.insert(0, watchers)
 
-    import_module(target["module"], target["file"], target["recursive"], "the import")
+    import_module(target["module"], target["file"], target, "the import")
     for thread in () if doubts else threading.enumerate():
         is_pooled = thread.name.startswith("ThreadPoolExecutor")
         if not (thread.daemon or is_pooled or thread is threading.current_thread()):
