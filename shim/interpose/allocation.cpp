@@ -22,6 +22,9 @@ void release(void* block) {
 }  // namespace
 
 void* operator new(size_t size) { return or_from_reserve(std::malloc(size), size); }
+void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
+  return std::malloc(size);
+}
 
 void* operator new(size_t size, std::align_val_t alignment) {
   return or_from_reserve(std::aligned_alloc(static_cast<size_t>(alignment), size), size);
