@@ -1,6 +1,7 @@
 """Building manylinux wheels, with conda-forge's compilers and its copy of glibc 2.28."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,9 +22,10 @@ def build(source: Path, machine: str, to: Path) -> Path:
     prefix = f"{toolchain}/bin/{machine}-conda-linux-gnu-"
     repair_tools = environments.from_pypi("auditwheel", REPAIR_TOOLS) / "bin"
     variables = {"PATH": f"{repair_tools}{os.pathsep}{os.environ['PATH']}"}
+    is_native = machine == os.uname().machine
     with tempfile.TemporaryDirectory() as scratch:
         command = [environments.tools() / "uv", "build", "--python", sys.executable, "-o", scratch]
-        if machine == os.uname().machine:
+        if is_native:
             variables |= {"CC": f"{prefix}gcc", "CXX": f"{prefix}g++"}
         else:
             cross_file = Path(scratch, "cross.ini")
@@ -33,9 +35,12 @@ def build(source: Path, machine: str, to: Path) -> Path:
         subprocess.run([*command, source], env=os.environ | variables, check=True)
 
         (built,) = Path(scratch).glob("*.whl")
-        tag = f"manylinux_2_28_{machine}"
         # libcuda.so.1 is the simulator, which the wheel holds.
         repair = [repair_tools / "auditwheel", "repair", "--exclude=libcuda.so.1", "--only-plat"]
-        variables["AUDITWHEEL_PLAT"] = tag
-        subprocess.run([*repair, "-w", to, built], env=os.environ | variables, check=True)
-    return to / built.name.replace(f"linux_{machine}", tag)
+        if is_native:  # for another machine it takes no tag, and finds the oldest that fits
+            repair.append(f"--plat=manylinux_2_28_{machine}")
+        out = Path(scratch, "repaired")
+        subprocess.run([*repair, "-w", out, built], env=os.environ | variables, check=True)
+        (repaired,) = out.iterdir()
+        to.mkdir(exist_ok=True)
+        return Path(shutil.copy(repaired, to))
