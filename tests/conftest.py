@@ -31,6 +31,11 @@ def pytest_configure(config):
         config.pluginmanager.register(Results(config.getoption("--results"), driver))
 
 
+def pytest_itemcollected(item):
+    if "with_runtime" in item.fixturenames:  # nvcc builds for the machine itself
+        item.add_marker("native")
+
+
 def pytest_collection_modifyitems(config, items):
     def applies(item):
         if not config.getoption("--gpu"):

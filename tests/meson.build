@@ -9,6 +9,7 @@ if meson.is_cross_build()
     test_libraries += {name: declare_dependency(link_with: built, dependencies: headers)}
   endforeach
   subdir('unit')
+  subdir('bench')
   subdir_done()
 endif
 

@@ -5,6 +5,9 @@ idle_driver = shared_library(
   dependencies: cuda_headers,
   link_args: '-Wl,-Bsymbolic',
 )
+if meson.is_cross_build()
+  subdir_done()  # some tests need that driver too
+endif
 
 executable(
   'calls',

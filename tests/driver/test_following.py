@@ -161,6 +161,7 @@ def test_a_child_that_escapes_fails_a_strict_run(cudaguard, program, static):
         assert cudaguard("run", "--cpu-only", "--strict", *command, status=1).out == "ran\n"
 
 
+@pytest.mark.native
 @pytest.mark.parametrize("reason", ["runs with other privileges", "has file capabilities"])
 def test_a_privileged_program_gets_a_notice(cudaguard, program, tmp_path, reason):
     root = [] if os.geteuid() == 0 else ["sudo", "-n"]
@@ -179,6 +180,7 @@ def test_a_privileged_program_gets_a_notice(cudaguard, program, tmp_path, reason
     assert run.err.count(reason) == 1
 
 
+@pytest.mark.native
 def test_a_musl_child_runs_and_starts_children_of_its_own(cudaguard, tmp_path):
     source = b"""#include <spawn.h>
         #include <stdlib.h>

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.simulator  # the GPU machine has no musl
+pytestmark = [pytest.mark.simulator, pytest.mark.native]  # the GPU machine has no musl
 
 
 @pytest.fixture

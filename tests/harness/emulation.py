@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from harness import building, environments
-from harness.cache import CACHE, ROOT, cached
+from harness.cache import ROOT, cached
 
 PREFIX = "aarch64-linux-gnu-"
 SYSROOT = "/usr/aarch64-linux-gnu"
@@ -64,16 +64,20 @@ def run(arguments: list[str]) -> bool:
     python = environments.from_conda_forge(
         "python-aarch64", "python=3.12", platform="linux-aarch64"
     )
+    # Bytecode is portable, and compiling it anew under emulation would slow every start.
+    compile_all = [environments.interpreter("3.12"), "-m", "compileall", "-qq", "-j0"]
+    subprocess.run([*compile_all, python / "lib/python3.12"])
     (pure_packages,) = environments.tools().parent.glob("lib/*/site-packages")
     environment = os.environ | {
         "PATH": f"{toolchain}/bin{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": str(pure_packages),
-        "PYTHONPYCACHEPREFIX": str(CACHE / "bytecode-aarch64"),
+        "PYTHONDONTWRITEBYTECODE": "1",
         "QEMU_CPU": "max,pauth-impdef=on",  # with branch protection, by a quick algorithm
         "QEMU_LD_PREFIX": SYSROOT,
         "CUDAGUARD_BUILD": str(build),
     }
     pytest = [python / "bin/python", "-m", "pytest", "-q", "--numprocesses=auto"]
+    pytest.append(f"--basetemp={build}/tmp")  # the namespace cannot clear other runs' folders
     selection = ["-m", "not installs and not native", *(arguments or ["tests/driver"])]
     commands = [[build / "tests/unit/unit_tests", "--gtest_brief=1"], [*pytest, *selection]]
     statuses = [
