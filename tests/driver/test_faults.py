@@ -40,11 +40,13 @@ def test_calls_in_hard_places_are_made_and_counted(hard_times, times, trips):
 
 
 @pytest.mark.simulator
+@pytest.mark.native  # qemu has a thread of its own
 def test_the_logs_thread_does_not_keep_a_process_alive(hard_times):
     assert downloads(hard_times.guarded("main thread ends", **AUDIT, log=True)) == 1
 
 
 @pytest.mark.simulator
+@pytest.mark.native  # a child can inherit one of qemu's own locks
 def test_a_fork_while_other_threads_are_in_hooks(hard_times):
     assert (
         hard_times.guarded("fork", **AUDIT, GUARD_LOG="/dev/null", CUDASIM_RECORD=None).value == 201
@@ -63,6 +65,7 @@ MISHAPS = {
 }
 
 
+@pytest.mark.native  # it needs a second user
 @pytest.mark.parametrize("mishap", MISHAPS)
 def test_a_mishap_to_the_log_costs_at_most_one_warning(script, tmp_path, mishap):
     run = script(f"""

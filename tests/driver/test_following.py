@@ -30,6 +30,7 @@ def variables_of(run):
     return dict(line.split("=", 1) for line in run.out.splitlines()[:-1])
 
 
+@pytest.mark.native  # some go through the machine's own shell
 def test_every_way_to_start_a_child_is_followed(parent, child):
     for how in [*EXECS, *("v" + name for name in EXECS), *SPAWNS]:
         assert parent.unguarded(how, child).value == 0, how
@@ -67,6 +68,7 @@ def test_a_child_keeps_its_own_preloads_and_gets_only_ours(parent, child, tmp_pa
     assert "GUARD_DB_PASSWORD" not in seen
 
 
+@pytest.mark.native  # some go through the machine's own shell
 def test_errors_and_statuses_are_the_c_librarys(parent, tmp_path):
     (tmp_path / "bare").write_text("exit 7\n")  # with no #!, only some functions hand it to sh
     (tmp_path / "bare").chmod(0o755)
@@ -92,6 +94,7 @@ PYTHONS_WAYS = {
 }
 
 
+@pytest.mark.native  # some go through the machine's own shell
 @pytest.mark.parametrize("way", PYTHONS_WAYS)
 def test_no_cuinit_reaches_the_driver_through_python(program, child, way):
     source = f"import multiprocessing, os, subprocess; CHILD = '{child}'; {PYTHONS_WAYS[way]}"
@@ -124,6 +127,7 @@ def test_no_cuinit_reaches_the_driver_through(cudaguard, program, child, tmp_pat
     run.assert_reached(cuInit=0)
 
 
+@pytest.mark.native  # it starts the machine's own programs
 def test_a_simulated_run_keeps_its_simulator_in_a_cleaned_child(cudaguard):
     counts = "import ctypes; c = ctypes.CDLL('libcuda.so.1'); n = ctypes.c_int(); c.cuInit(0)\n"
     counts += "c.cuDeviceGetCount(ctypes.byref(n)); print(n.value)"
@@ -139,6 +143,7 @@ def static(tmp_path):
     return tmp_path / "a.out"
 
 
+@pytest.mark.native  # qemu's vfork shares no memory
 @pytest.mark.parametrize("start", ["os.system('./a.out')", "run('./a.out')", "run('./script')"])
 def test_a_static_child_gets_one_notice(program, static, tmp_path, start):
     (tmp_path / "script").write_text(f"#!{static}\n")
@@ -152,6 +157,7 @@ def test_a_static_child_gets_one_notice(program, static, tmp_path, start):
     assert job.guarded(GUARD_CPU_ONLY=1, GUARD_FOLLOW=0).err == ""
 
 
+@pytest.mark.native  # qemu's vfork shares no memory
 def test_a_child_that_escapes_fails_a_strict_run(cudaguard, program, static):
     program(sys.executable, "-c", "import subprocess; subprocess.run('./a.out')").guarded(
         GUARD_CPU_ONLY=1, GUARD_STRICT=1, status=1

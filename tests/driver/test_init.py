@@ -70,6 +70,7 @@ def test_no_suppression_lifts_cpu_only(insists, tmp_path):
     assert insists.guarded(GUARD_CPU_ONLY=1, GUARD_SUPPRESSIONS="rules").value[1] == 100
 
 
+@pytest.mark.native  # it starts the machine's own programs
 def test_a_child_that_leaves_cpu_only_gets_the_users_devices_back(program):
     show = 'echo "[$CUDA_VISIBLE_DEVICES] [${JAX_PLATFORMS-unset}]"'
     nested = program("sh", "-c", f"{show}; GUARD_CPU_ONLY=0 sh -c '{show}'")

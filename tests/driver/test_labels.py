@@ -88,6 +88,7 @@ def test_a_new_folder_is_shared_if_its_parent_is_unless_it_is_one_users(
     assert (host / getpass.getuser()).stat().st_mode & 0o777 == 0o700
 
 
+@pytest.mark.native  # it needs a second user
 def test_a_second_user_logs_in_the_folder_that_the_first_made(script, tmp_path):
     (tmp_path / "audit").mkdir()
     (tmp_path / "audit").chmod(0o1777)

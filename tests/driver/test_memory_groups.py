@@ -77,6 +77,7 @@ def test_the_limit_is_for_each_card_however_members_number_them(group):
     assert [ask(member, 700)[0] for member in (first, same, other)] == [0, 2, 0]
 
 
+@pytest.mark.native  # qemu ignores MADV_DONTFORK
 def test_a_child_neither_refunds_nor_keeps_alive_its_parents_share(group, script, simulated):
     watcher = group.join()
     parent = script("""
@@ -197,6 +198,7 @@ def test_a_damaged_file_is_named_and_left_alone(group):
         assert group.file.read_bytes() == damage
 
 
+@pytest.mark.native  # it needs a second user
 def test_a_file_that_is_not_the_users_alone_is_refused(group, tmp_path):
     group.file.symlink_to(tmp_path / "target")
     assert "is not this user's own file" in group.refusal()

@@ -66,6 +66,7 @@ def test_rmms_initial_pool_is_refused_but_its_growth_is_not(script, compiled):
     assert "initial_pool_size" in run.err
 
 
+@pytest.mark.native  # it starts the machine's own programs
 def test_hints_are_set_only_where_the_user_has_not_chosen(program):
     switches = program(*SWITCHES)
     assert switches.guarded(**CAP).out == "false true\n"

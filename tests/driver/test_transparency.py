@@ -51,6 +51,7 @@ def test_with_nothing_set_the_driver_sees_the_same_calls(program, compiled):
     ],
     ids=["bash", "git", "gcc", "python"],
 )
+@pytest.mark.native  # it starts the machine's own programs
 def test_other_programs_behave_as_before(program, tmp_path, command):
     other = program(*command)
     before = other.unguarded(status=None)
@@ -63,6 +64,7 @@ def test_other_programs_behave_as_before(program, tmp_path, command):
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
+@pytest.mark.native  # the sanitizers do not start under qemu
 def test_a_sanitized_program_behaves_as_before(program, compiled, tmp_path, sanitizer):
     # ThreadSanitizer needs addresses that are less random than newer kernels make them.
     sanitized = program("setarch", "-R", compiled("header.c", f"-fsanitize={sanitizer}"))
@@ -72,12 +74,14 @@ def test_a_sanitized_program_behaves_as_before(program, compiled, tmp_path, sani
 
 
 @pytest.mark.simulator
+@pytest.mark.native  # the sanitizers do not start under qemu
 def test_an_asan_program_is_guarded_and_finds_no_leak(program, compiled):
     sanitized = program(compiled("routes.c", "-lcuda", "-fsanitize=address"))
     run = sanitized.guarded("handle", GUARD_CONTEXT="defer", GUARD_MEMORY_LIMIT="64M")
     assert run.value == [0, 0, 2]
 
 
+@pytest.mark.native  # it starts the machine's own programs
 def test_it_loads_no_library_into_other_programs(program):
     def libraries(run):
         return set(re.findall(r"/\S+\.so\S*", run.out))

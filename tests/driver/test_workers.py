@@ -50,6 +50,7 @@ def test_two_threads_that_wait_at_once_are_warned_of(with_worker):
 
 
 @pytest.mark.simulator
+@pytest.mark.native  # qemu has no process_vm_readv
 def test_frames_that_go_while_a_worker_reads_them_do_no_harm(with_worker):
     # The thread that seems to wait does not: its deep stack and its code are freed again and again.
     run = with_worker("""

@@ -16,8 +16,14 @@ SYSROOT = "/usr/aarch64-linux-gnu"
 MAGIC = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00\xb7\x00"
 MASK = r"\xff" * 7 + r"\x00" + r"\xff" * 8 + r"\xfe\xff\xff\xff"
 
-# In a namespace of its own, so the machine's own handlers stay as they are.
-REGISTER = """
+# In a namespace of its own, so the machine's own handlers stay as they are. A link in /etc, unlike
+# a variable, also shows the libraries to a child whose environment was cleared.
+REGISTER = f"""
+mount -t tmpfs none /mnt
+mkdir /mnt/qemu-binfmt
+ln -s {SYSROOT} /mnt/qemu-binfmt/aarch64
+mount -t overlay -o lowerdir=/mnt:/etc none /etc
+umount /mnt
 mount -t binfmt_misc none /proc/sys/fs/binfmt_misc
 printf %s "$1" >/proc/sys/fs/binfmt_misc/register
 shift
@@ -73,7 +79,6 @@ def run(arguments: list[str]) -> bool:
         "PYTHONPATH": str(pure_packages),
         "PYTHONDONTWRITEBYTECODE": "1",
         "QEMU_CPU": "max,pauth-impdef=on",  # with branch protection, by a quick algorithm
-        "QEMU_LD_PREFIX": SYSROOT,
         "CUDAGUARD_BUILD": str(build),
     }
     pytest = [python / "bin/python", "-m", "pytest", "-q", "--numprocesses=auto"]
