@@ -7,6 +7,7 @@
 #include "shim/host/memo.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/report/places.hpp"
 
 namespace guard {
 namespace {

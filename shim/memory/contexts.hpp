@@ -8,7 +8,6 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/memory/ledger.hpp"
 #include "shim/memory/limits.hpp"
-#include "shim/memory/pinned.hpp"
 #include "shim/real/driver.hpp"
 
 namespace guard {
@@ -117,7 +116,6 @@ inline void refund_all_of(ContextGeneration generation) {
     refund(charge.device, charge.bytes);
     note_freed(charge.bytes);
   }
-  unpin_all_of(generation);
 }
 
 }  // namespace guard

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "policies/judge.hpp"
-#include "shim/report/places.hpp"
+#include "shim/report/holdings.hpp"
 
 namespace guard {
 

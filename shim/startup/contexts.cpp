@@ -4,6 +4,7 @@
 #include "shim/check/check.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/memory/contexts.hpp"
+#include "shim/memory/pinned.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
@@ -26,6 +27,7 @@ CUresult end_context(Call& call, CUcontext context, bool always_ends) {
   if (generation && (always_ends || popped)) {
     per_process<ContextGenerations>().end_created(*generation);
     refund_all_of(*generation);
+    unpin_all_of(*generation);
   }
   return result;
 }

@@ -4,6 +4,7 @@
 #include "shim/check/check.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/memory/contexts.hpp"
+#include "shim/memory/pinned.hpp"
 #include "shim/memory/queued.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
@@ -75,8 +76,10 @@ CUresult end_real(Call& call, CUdevice device) {
   auto& generations = per_process<ContextGenerations>();
   const uint64_t retains = generations.retains(device);
   if (result == CUDA_SUCCESS && driver::primary_context_active(device) == false) {
-    if (const auto generation = generations.end_primary(device, retains))
+    if (const auto generation = generations.end_primary(device, retains)) {
       refund_all_of(*generation);
+      unpin_all_of(*generation);
+    }
   }
   return result;
 }
