@@ -44,8 +44,7 @@ def _rule(site: Site) -> str:
 
 
 def render(report: Report) -> Iterator[str]:
-    yield "# For GUARD_SUPPRESSIONS. Each rule lets one kind of call through in one function.\n"
-    yield "# A rule for a library's function holds for all of its callers.\n"
+    yield "# For GUARD_SUPPRESSIONS. A rule lets one kind through in a function, for all callers.\n"
     for note in sentences.omissions(report):
         yield f"# {printable(note)}\n"
     # By name and not by cost, so that the file changes only when the sites do.
