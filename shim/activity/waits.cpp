@@ -22,6 +22,12 @@ namespace {
 struct Savings {
   std::mutex mutex;
   SavingEstimator estimator;
+
+  // Under the lock.
+  void note_wait(int64_t began_ns, int64_t length_ns, StreamSet drained, Saving* saving) {
+    estimator.note_wait({began_ns, length_ns, monotonic_ns(), drained, saving});
+    watch::noted_streams.store(0, std::memory_order_relaxed);
+  }
 };
 
 GUARD_THREAD_LOCAL WaitGrouper grouper;
@@ -38,8 +44,7 @@ void estimate_saving(const Call& call, int64_t began_ns, int64_t length_ns, Savi
   const StreamSet drained = call.event() != nullptr ? savings.estimator.drained_by(call.event())
                             : is_on_stream          ? bit_of(call.stream())
                                                     : all_streams;
-  savings.estimator.note_wait({began_ns, length_ns, monotonic_ns(), drained, saving});
-  watch::noted_streams.store(0, std::memory_order_relaxed);
+  savings.note_wait(began_ns, length_ns, drained, saving);
 }
 
 Saving* saving_of(const Operation& wait, const StackFacts& facts) {
@@ -104,9 +109,7 @@ Verdict report_wait(Caller& caller, const Operation& wait, int64_t began_ns,
   Saving* saving = verdict != Verdict::allow ? saving_of(wait, caller.facts) : nullptr;
   auto& savings = per_process<Savings>();
   const std::lock_guard lock(savings.mutex);
-  savings.estimator.note_wait(
-      {began_ns, static_cast<int64_t>(wait.wait_ns), monotonic_ns(), *drained, saving});
-  watch::noted_streams.store(0, std::memory_order_relaxed);
+  savings.note_wait(began_ns, static_cast<int64_t>(wait.wait_ns), *drained, saving);
   return verdict;
 }
 

@@ -31,10 +31,9 @@ GUARD_THREAD_LOCAL bool takes_peaks = false;
 bool clear(Device device) {
   if (!has(*real_table.load(), Slot::clear_memory_statistics)) return false;
   OnDevice arguments{{sizeof arguments}, device};
-  Question<Error, int> failure{
-      {sizeof failure}, call(Slot::clear_memory_statistics, &arguments), 0};
-  if (failure.subject != nullptr) call<void>(Slot::destroy_error, &failure);
-  return failure.subject == nullptr;
+  const Error error = call(Slot::clear_memory_statistics, &arguments);
+  destroy(Slot::destroy_error, error);
+  return error == nullptr;
 }
 
 }  // namespace

@@ -1,6 +1,5 @@
 #include "shim/pjrt/refusals.hpp"
 
-#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -93,9 +92,7 @@ std::string describe_array(Buffer buffer) {
 }
 
 std::string describe_transfer(Direction direction, const std::string& array) {
-  std::string words(word_for(direction_words, direction));
-  std::replace(words.begin(), words.end(), '_', '-');
-  return words + " transfer of " + array;
+  return guard::describe_transfer(direction) + " of " + array;
 }
 
 // It starts as JAX's own does, for programs and tests that look for those words.

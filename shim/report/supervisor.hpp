@@ -1,10 +1,10 @@
 // What `cudaguard run` and pytest learn of the processes below them. A process may end with no exit
 // handler, as Go's do, so each fact is an empty file that is made when it becomes true.
 //
-//   CUDAGUARD_RUN_MARKS   A supervisor's folder, for the files `violation`, `failure` and
-//   `cuda_call`. CUDAGUARD_RUN_NOTICE  PID:FILE, from a command that has replaced itself with its
-//   job. That
-//                         process says at exit if neither it nor a maker of FILE has called CUDA.
+// - CUDAGUARD_RUN_MARKS is a supervisor's folder, for the files `violation`, `failure` and
+//   `cuda_call`.
+// - CUDAGUARD_RUN_NOTICE is PID:FILE, from a command that has replaced itself with its job. That
+//   process says at exit if neither it nor a maker of FILE has called CUDA.
 //
 // Only `find_supervisor` and `add_supervisor` allocate.
 #pragma once

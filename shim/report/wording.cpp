@@ -29,9 +29,7 @@ std::string short_path(const std::string& path) {
 
 std::string subject_of(const Operation& operation) {
   if (operation.kind != Kind::transfer) return std::string(word_for(kind_words, operation.kind));
-  std::string words(word_for(direction_words, operation.direction));
-  std::replace(words.begin(), words.end(), '_', '-');
-  return words + " transfer";
+  return describe_transfer(operation.direction);
 }
 
 std::string_view fix_for_transfer(const Operation& operation, const Origin& origin) {
@@ -133,6 +131,12 @@ std::string describe(const Operation& operation, const Ruling& ruling) {
   }
   return "an " + std::string(word_for({"implicit", "explicit", "internal"}, ruling.origin.intent)) +
          " " + subject_of(operation) + size + where;
+}
+
+std::string describe_transfer(Direction direction) {
+  std::string words(word_for(direction_words, direction));
+  std::replace(words.begin(), words.end(), '_', '-');
+  return words + " transfer";
 }
 
 std::vector<std::string> describe(const Holdings& holdings) {

@@ -34,6 +34,9 @@ std::string describe_inner(const Frame& site, const Frame* user_site);
 // "train.py:15 in step, inside lightning/core.py:662 in log"
 std::string describe(const Frame& site, const Frame* user_site);
 
+// Such as "host-to-device transfer".
+std::string describe_transfer(Direction direction);
+
 // One line for each holder, and one for the rest.
 std::vector<std::string> describe(const Holdings& holdings);
 

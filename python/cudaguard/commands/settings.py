@@ -4,7 +4,7 @@ import argparse
 import ctypes
 import os
 import re
-import stat
+from pathlib import Path
 from typing import Any
 
 from cudaguard._library import ask
@@ -55,10 +55,6 @@ def _absolute(path: str) -> str:
     return os.path.abspath(os.path.expanduser(path))
 
 
-def _is_pipe(path: str) -> bool:
-    return os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode)
-
-
 def _copy_of_pipe(path: str) -> str:
     """A pipe can be read once, and each of a job's processes needs the rules."""
     import hashlib
@@ -91,7 +87,7 @@ def given_as_flags(options: argparse.Namespace) -> dict[str, str]:
         elif value and setting["type"].endswith("path"):
             here = os.getcwd().replace("%", "%%") if setting["type"] == "log_path" else os.getcwd()
             value = os.path.join(here, os.path.expanduser(value))
-            if setting["name"] == "GUARD_SUPPRESSIONS" and _is_pipe(value):
+            if setting["name"] == "GUARD_SUPPRESSIONS" and Path(value).is_fifo():
                 value = _copy_of_pipe(value)
         elif value and setting["name"] == "GUARD_PROJECT":
             items = (item.strip() for item in value.split(","))

@@ -54,12 +54,7 @@ BEGIN(guard_export_\name\()_\major)
         .symver guard_export_\name\()_\major, \name@\version
 .endm
 
-.irp name, cudaGetDeviceCount, cudaGetDevice, cudaSetDevice
-        runtime_export \name, 0, guard_1
-        runtime_export \name, 11, libcudart.so.11.0
-        runtime_export \name, 12, libcudart.so.12
-        runtime_export \name, 13, libcudart.so.13
-.endr
+        RUNTIME_EXPORTS
 
         .hidden guard_trampolines
 BEGIN(guard_trampolines)

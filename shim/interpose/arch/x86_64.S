@@ -35,12 +35,7 @@ BEGIN(guard_export_\name\()_\major)
         .symver guard_export_\name\()_\major, \name@\version
 .endm
 
-.irp name, cudaGetDeviceCount, cudaGetDevice, cudaSetDevice
-        runtime_export \name, 0, guard_1
-        runtime_export \name, 11, libcudart.so.11.0
-        runtime_export \name, 12, libcudart.so.12
-        runtime_export \name, 13, libcudart.so.13
-.endr
+        RUNTIME_EXPORTS
 
 /* Trampolines, for functions whose signatures we do not know. They are numbered from -1 down. */
         .hidden guard_trampolines
