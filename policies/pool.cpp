@@ -11,6 +11,10 @@ uint64_t PoolBalance::in_steps(Total bytes) const {
   return round_up(static_cast<uint64_t>(std::min<Total>(bytes, UINT64_MAX)), step_);
 }
 
+uint64_t PoolBalance::kept_from_others(uint64_t bytes) const {
+  return is_for_graphs_ ? round_up(bytes, pool_step) : bytes;
+}
+
 bool PoolBalance::holds_memory_of(uint64_t graph) const {
   return graph != 0 && graph == last_graph_ && in_progress_ == 0;
 }
@@ -30,12 +34,12 @@ uint64_t PoolBalance::growth_needed(uint64_t bytes, std::optional<uint64_t> used
 
 void PoolBalance::begin_request(uint64_t bytes, uint64_t growth, uint64_t graph) {
   charged_ += growth;
-  begun_ += bytes;
+  begun_ += kept_from_others(bytes);
   last_graph_ = in_progress_++ == 0 ? graph : 0;
 }
 
 void PoolBalance::end_request(uint64_t bytes, bool granted) {
-  ended_ += bytes;
+  ended_ += kept_from_others(bytes);
   --in_progress_;
   ++version_;
   if (granted && !is_for_graphs_) live_ += bytes;

@@ -8,8 +8,8 @@
 //
 // Invariants:
 //  1. charged() is the sum of every growth given to begin_request and every Adjustment::charge,
-//  less
-//     every Adjustment::refund and what close() returned. The caller applies those to the limit.
+//     less every Adjustment::refund and what close() returned. The caller applies those to the
+//     limit.
 //  2. After reconcile with no request in progress, charged() covers the reserved size, and is at
 //     most that size rounded up to a step.
 //  3. reconcile never refunds the idle memory that a request in progress counts on.
@@ -68,6 +68,9 @@ class PoolBalance {
 
  private:
   [[nodiscard]] uint64_t in_steps(Total bytes) const;
+
+  // What a request in progress leaves to no other. Two graphs never share a step.
+  [[nodiscard]] uint64_t kept_from_others(uint64_t bytes) const;
 
   bool is_for_graphs_;
   uint64_t charged_ = 0;

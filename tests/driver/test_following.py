@@ -120,6 +120,7 @@ def test_no_cuinit_reaches_the_driver_through(cudaguard, program, child, tmp_pat
         f"    session.run('{child}', env=own, include_outer_env=False, external=True)\n"
     )
     quick = {"VIRTUALENV_NO_SEED": 1, "VIRTUALENV_OVERRIDE_APP_DATA": tmp_path / "data"}
+    quick["TOX_LIST_DEPENDENCIES"] = "false"  # on by default in CI, and needs the pip left out here
     program(tools / tool).unguarded(**quick).assert_reached(cuInit=1)
     run = cudaguard("run", "--cpu-only", "--", tools / tool, **quick)
     assert str(NO_DEVICE) in run.out.splitlines()

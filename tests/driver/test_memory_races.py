@@ -62,6 +62,24 @@ def test_threads_that_count_on_the_same_idle_memory_never_pass_the_limit(program
     assert ([0, 0] in results) == (room > 0)
 
 
+@pytest.mark.parametrize(("room", "granted"), [(32, 1), (64, 2)])
+def test_small_graphs_that_are_launched_together_take_a_step_each(memory, room, granted):
+    races = memory(f"""
+        allocate((256 - {room}) * MiB)
+        most = 0
+        for steps in itertools.product(range(24), repeat=2):
+            threads = [stepping.Stepper(paths.graph_to_launch(size * MiB)) for size in (8, 6)]
+            [thread.step(count) for thread, count in zip(threads, steps)]
+            frees = [free for result, free in [t.finish() for t in threads] if result == 0]
+            most = max(most, len(frees))
+            [free() for free in frees], ok(cu.cuCtxSynchronize()), ok(cu.cuDeviceGraphMemTrim(0))
+        show(most)
+    """)
+    assert races.unguarded().most_held == (256 - room + 64) * MiB
+    run = races.guarded(**LIMIT)
+    assert (run.most_held, run.value) == (256 * MiB, granted)
+
+
 def test_a_pool_is_never_asked_about_once_another_thread_has_destroyed_it(memory):
     run = memory("""
         import threading

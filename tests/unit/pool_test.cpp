@@ -74,6 +74,14 @@ TEST(PoolBalance, AGraphHoldsItsMemoryUntilATrimOrAnotherGraph) {
   EXPECT_FALSE(pool.holds_memory_of(2));
 }
 
+TEST(PoolBalance, RequestsInProgressShareAStepUnlessTheyAreGraphs) {
+  for (const bool is_for_graphs : {false, true}) {
+    PoolBalance pool(is_for_graphs);
+    pool.begin_request(8 * mib, 32 * mib, is_for_graphs ? 1 : 0);
+    EXPECT_EQ(pool.growth_needed(6 * mib, 0, pool.ended(), limit), is_for_graphs ? 32 * mib : 0);
+  }
+}
+
 TEST(PoolBalance, AnAuditSeesWhatATrimWouldLeave) {
   PoolBalance pool(false);
   request(pool, 96 * mib, 0, 96 * mib);
