@@ -67,6 +67,12 @@ uint64_t PoolBalance::growth_once_trimmed(uint64_t used, uint64_t in_use, uint64
   return saturating_sub(in_steps(Total{used} + bytes), in_steps(in_use));
 }
 
+void PoolBalance::remove_live(uint64_t bytes) {
+  live_ -= bytes;
+  // A request in progress may have grown the pool before these bytes were there to reuse.
+  if (in_progress_ > 0) ++version_;
+}
+
 std::optional<uint64_t> PoolBalance::close() {
   return live_ > 0 ? std::nullopt : std::optional(std::exchange(charged_, 0));
 }

@@ -60,7 +60,7 @@ class PoolBalance {
 
   // The driver keeps a destroyed pool's memory until its last allocation is freed.
   void add_live(uint64_t bytes) { live_ += bytes; }
-  void remove_live(uint64_t bytes) { live_ -= bytes; }
+  void remove_live(uint64_t bytes);
   [[nodiscard]] bool is_empty() const { return live_ == 0; }
 
   // For a destroyed pool: the final refund, or nothing while an allocation is live.

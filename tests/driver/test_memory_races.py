@@ -80,6 +80,23 @@ def test_small_graphs_that_are_launched_together_take_a_step_each(memory, room, 
     assert (run.most_held, run.value) == (256 * MiB, granted)
 
 
+def test_a_free_never_refunds_the_growth_of_a_request_in_progress(memory):
+    races = memory("""
+        pool = paths.keep_idle_memory()
+        for asking_steps, growing_steps in itertools.product(range(12), repeat=2):
+            _, free_earlier = paths.ordered(32 * MiB)
+            asking = stepping.Stepper(sizes)
+            growing = stepping.Stepper(lambda: paths.ordered(32 * MiB))
+            asking.step(asking_steps), growing.step(growing_steps)
+            free_earlier(), asking.finish()
+            rest = paths.plain(min(sizes()[0], 256 * MiB))
+            [free() for result, free in (rest, growing.finish()) if result == 0]
+            ok(cu.cuCtxSynchronize()), ok(cu.cuMemPoolTrimTo(pool, c_size_t(0)))
+    """)
+    assert races.unguarded().most_held > 256 * MiB
+    assert races.guarded(**LIMIT).most_held == 256 * MiB
+
+
 def test_a_pool_is_never_asked_about_once_another_thread_has_destroyed_it(memory):
     run = memory("""
         import threading
