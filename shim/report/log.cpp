@@ -16,6 +16,7 @@ using Outcome = LogFile::Outcome;
 constexpr size_t envelope_size = 512;
 constexpr std::string_view plain_end = "}\n";
 constexpr std::string_view repeated_end = ",\"repeated\":true}\n";
+constexpr std::string_view heartbeat_end = ",\"heartbeat\":true}\n";
 
 timespec calendar_time() {
   timespec now{};
@@ -24,17 +25,12 @@ timespec calendar_time() {
 }
 
 std::string describe_start() {
-  const Settings& chosen = settings();
-  const bool may_never_start =
-      chosen.enforcing() && (chosen.cpu_only || chosen.init >= Level::disallow);
   const timespec now = calendar_time();
-  const uint64_t interval_ms = chosen.log_interval_ms;
+  const uint64_t interval_ms = settings().log_interval_ms;
   return describe_process()
       .raw("started", FixedText<32>().add("%ld.%06ld", now.tv_sec, now.tv_nsec / 1000).view())
       .raw("interval_seconds",
-           may_never_start
-               ? "null"
-               : FixedText<32>().add("%lu.%03lu", interval_ms / 1000, interval_ms % 1000).view())
+           FixedText<32>().add("%lu.%03lu", interval_ms / 1000, interval_ms % 1000).view())
       .inside();
 }
 
@@ -106,7 +102,7 @@ bool Log::write_count(SiteRecord& record) {
 
 bool Log::write_totals(const char* event) {
   logged_calls_ = total_calls();
-  return write(event, describe_totals(waits_).view(), plain_end);
+  return write(event, describe_totals(waits_).view(), has_heartbeat_ ? heartbeat_end : plain_end);
 }
 
 bool Log::write_whole(const Finding& finding, SiteRecord& record, bool is_repeat) {

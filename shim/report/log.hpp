@@ -25,6 +25,9 @@ class Log {
   // For a count that has more than doubled, so that half of it survives any death.
   void write_count_now(SiteRecord& record);
 
+  // From now on the totals say that a round comes in each interval, so silence means death.
+  void promise_heartbeat() { has_heartbeat_ = true; }
+
   // The counts that have changed, and then the totals.
   void write_round();
 
@@ -55,6 +58,7 @@ class Log {
   uint64_t logged_calls_ = 0;
   LogFile::Outcome last_outcome_ = LogFile::Outcome::written;
   std::atomic<bool> is_behind_{false};
+  std::atomic<bool> has_heartbeat_{false};
   std::atomic<bool> has_ended_{false};
 };
 

@@ -84,8 +84,9 @@ void Reporter::keep_log_current() {
   pthread_t thread{};
   const bool started = pthread_create(&thread, nullptr, run, this) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  if (started) pthread_detach(thread);
-  if (!started) warn("cannot start a thread, so the log gets its counts only at exit");
+  if (!started) return warn("cannot start a thread, so the log gets its counts only at exit");
+  pthread_detach(thread);
+  log_->promise_heartbeat();
 }
 
 void Reporter::write_rounds() {

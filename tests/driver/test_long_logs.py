@@ -204,9 +204,27 @@ def test_the_heartbeat_goes_on_while_idle_and_names_a_wait_that_lasts(serve, tmp
     assert waiting["seconds"] >= 0.02
 
 
-def test_a_process_that_may_never_start_the_driver_promises_no_heartbeat(script):
-    run = script("\nok(cu.cuInit(0))").guarded(GUARD_INIT="defer", log=True)
-    assert run.events("start")[0]["interval_seconds"] is None
+@pytest.mark.parametrize(
+    ("code", "settings", "state"),
+    [
+        ("ok(cu.cuInit(0))", {}, "dead"),
+        ("ok(cu.cuInit(0))", {"GUARD_INIT": "defer"}, "unknown"),
+        ("start()", {"GUARD_INIT": "defer"}, "dead"),
+        ("assert cu.cuInit(0) != 0", {"CUDA_VISIBLE_DEVICES": ""}, "unknown"),
+        ("assert cu.cuInit(0) != 0", {"GUARD_CPU_ONLY": 1}, "unknown"),
+        ("ok(cu.cuDriverGetVersion(byref(c_int())))", {}, "unknown"),
+    ],
+)
+def test_silence_means_death_only_once_the_driver_has_started(
+    script, cudaguard, tmp_path, code, settings, state
+):
+    lines = script(f"\n{code}").guarded(**settings, log=True).log
+    # As another machine would find it an hour later, had it not exited.
+    earlier = {"time": time.time() - 3600, "started": None, "pid_namespace": "elsewhere"}
+    text = "".join(json.dumps(line | earlier) + "\n" for line in lines if line["event"] != "end")
+    (tmp_path / "silent.jsonl").write_text(text)
+    report = json.loads(cudaguard("report", "silent.jsonl", "--format=json").out)
+    assert [process["state"] for process in report["never_ended"]] == [state]
 
 
 def split_stream(data):

@@ -63,7 +63,7 @@ class Beating(Writer):
     def beat(self, held=GiB, event="totals", **fields):
         self.peak = max(self.peak, held)
         sizes = {"held_bytes": held, "peak_bytes": self.peak}
-        sizes |= {"pinned_bytes": 0, "peak_pinned_bytes": 0}
+        sizes |= {"pinned_bytes": 0, "peak_pinned_bytes": 0, "heartbeat": True}
         return self.add(event, time=self.time + 54, **sizes | fields)
 
     def rotated(self):

@@ -23,6 +23,7 @@ class Gauges(NamedTuple):
     pinned_bytes: int | None = None
     peak_pinned_bytes: int | None = None
     waiting: Waiting | None = None
+    has_heartbeat: bool = False
 
 
 def _waiting(record: Record) -> Waiting:
@@ -44,4 +45,5 @@ def read(record: Record) -> Gauges:
         size_in(record, "pinned_bytes"),
         size_in(record, "peak_pinned_bytes"),
         _waiting(waiting) if waiting else None,
+        record.get("heartbeat") is True,
     )

@@ -56,5 +56,5 @@ def state_of(process: Process, now: float) -> State:
     if process.interval is None:
         return State.UNKNOWN
     if now - process.last_time > MISSED_HEARTBEATS * process.interval + SLACK_SECONDS:
-        return State.DEAD
+        return State.DEAD if process.gauges.has_heartbeat else State.UNKNOWN
     return State.STUCK if process.gauges.waiting else State.RUNNING
