@@ -15,8 +15,7 @@ constexpr Words passed_on = {"CUDASIM_*", "CUDAGUARD_KEEP_*", "CUDAGUARD_RUN_*",
                              "CUDAGUARD_INHERITED_DEVICES"};
 
 bool is_shell_name(std::string_view name) {
-  const auto fits = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  return !name.empty() && std::ranges::all_of(name, fits);
+  return !name.empty() && std::ranges::all_of(name, fits_in_name);
 }
 
 std::string from_folder(const std::string& name, std::string_view value, std::string_view folder) {

@@ -1,5 +1,7 @@
 #include "policies/labels.hpp"
 
+#include <algorithm>
+
 namespace guard {
 namespace {
 
@@ -9,10 +11,7 @@ constexpr size_t longest_default = 128;
 
 // As Prometheus has it.
 bool is_label_name(std::string_view name) {
-  constexpr std::string_view letters =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-  return !name.empty() && name.find_first_not_of(letters) == std::string_view::npos &&
-         !matches_glob("[0-9]*", name);
+  return !name.empty() && std::ranges::all_of(name, fits_in_name) && !matches_glob("[0-9]*", name);
 }
 
 }  // namespace

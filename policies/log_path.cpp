@@ -13,15 +13,13 @@ std::string_view first_code(std::string_view rest) {
 
 std::string_view variable_in(std::string_view code) { return code.substr(3, code.size() - 4); }
 
-bool is_letter_or_digit(char letter) { return matches_glob("[a-zA-Z0-9_]", {&letter, 1}); }
-
 // It has no slash, is never empty and starts with no dot, so it cannot lead out of its folder.
 std::string harmless_part(std::string_view value) {
   constexpr size_t longest = 100;
   std::string part(value.empty() ? "unset" : value.substr(0, longest));
   for (char& letter : part) {
     const bool is_inner = &letter != part.data() && (letter == '.' || letter == '-');
-    if (!is_inner && !is_letter_or_digit(letter)) letter = '_';
+    if (!is_inner && !fits_in_name(letter)) letter = '_';
   }
   return part;
 }
@@ -31,9 +29,8 @@ std::string harmless_part(std::string_view value) {
 std::optional<ParseError> read_log_path(std::string_view text, std::string& pattern) {
   for (size_t at = text.find('%'); at != std::string_view::npos;) {
     const std::string_view code = first_code(text.substr(at));
-    const bool is_known = code.size() > 4
-                              ? std::ranges::all_of(variable_in(code), is_letter_or_digit)
-                              : matches_any_glob({"%p", "%h", "%r", "%u", "%%"}, code);
+    const bool is_known = code.size() > 4 ? std::ranges::all_of(variable_in(code), fits_in_name)
+                                          : matches_any_glob({"%p", "%h", "%r", "%u", "%%"}, code);
     if (!is_known) {
       return ParseError{std::string(code) + " stands for nothing",
                         "use %p (pid), %h (host), %r (rank), %u (user), %q{NAME} (a variable), "

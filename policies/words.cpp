@@ -75,6 +75,8 @@ std::string fold(std::string_view word) {
   return folded;
 }
 
+bool fits_in_name(char letter) { return matches_glob("[a-zA-Z0-9_]", {&letter, 1}); }
+
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
   while (!text.empty()) {

@@ -25,6 +25,9 @@ std::string_view trim(std::string_view text);
 // Lower case, with `_` for `-`.
 std::string fold(std::string_view word);
 
+// An ASCII letter or digit, or `_`, whatever the program's locale.
+bool fits_in_name(char letter);
+
 // The non-empty parts of `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
