@@ -57,7 +57,9 @@ WaitPlace find_wait_place(const Stack& stack, const Origin& origin) {
   place.call = mix(mix(hash_frames(frames.subspan(site)), origin.entry_hash),
                    caller != nullptr ? caller->position : 0) |
                1;
-  place.step = mix(stack.python.empty() ? 0 : hash_frames(frames.first(site)),
+  // Only the innermost frame, as a loop that recurses reaches it by many paths.
+  const bool is_in_library = !stack.python.empty() && site > 0;
+  place.step = mix(is_in_library ? hash_frames(frames.first(1)) : 0,
                    hash_text(innermost_operator(stack, *origin.framework)));
   return place;
 }
