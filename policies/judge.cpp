@@ -34,7 +34,7 @@ Verdict judge(SyncLevel level) {
 
 Ruling judge_wait(Ruling ruling, const Operation& wait) {
   // The program does not wait while a framework's own thread does.
-  if (ruling.origin.is_background || is_librarys_own_wait(ruling.origin)) return {};
+  if (ruling.origin.is_background || is_librarys_own_call(ruling.origin)) return {};
   ruling.cannot_be_refused = ruling.verdict > Verdict::failed && !wait.can_fail;
   if (ruling.cannot_be_refused) ruling.verdict = Verdict::failed;
   return ruling;
@@ -136,7 +136,7 @@ std::vector<Word> settings_lost_on_own_guard(const Settings& settings) {
   return names;
 }
 
-bool is_librarys_own_wait(const Origin& origin) {
+bool is_librarys_own_call(const Origin& origin) {
   return origin.framework != nullptr && origin.framework->copies == Copies::internal &&
          origin.intent == Intent::internal;
 }
@@ -156,6 +156,7 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
   Ruling ruling{.verdict = screen(settings, scope, operation), .origin = origin};
   if (suppressed.has(operation.kind) && operation.kind != Kind::memory) return {};
   if (operation.kind == Kind::sync) return judge_wait(ruling, operation);
+  if (operation.is_repeat && is_librarys_own_call(origin)) return {};
   if (operation.kind == Kind::context && settings.context == Level::defer &&
       origin.framework != nullptr && !origin.framework->why_not_deferred.empty()) {
     return {.verdict = std::max(ruling.verdict, Verdict::logged),

@@ -65,7 +65,8 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
 std::string deciding_setting(const Settings& settings, const Scope& scope,
                              const Operation& operation);
 
-// NVIDIA's libraries wait for reasons of their own, which the program cannot change.
-bool is_librarys_own_wait(const Origin& origin);
+// NVIDIA's libraries wait, and repeat cuInit, for reasons of their own, which the program cannot
+// change.
+bool is_librarys_own_call(const Origin& origin);
 
 }  // namespace guard

@@ -65,6 +65,9 @@ struct Operation {
   // For an initialisation or a context that cannot be deferred: why not.
   std::string_view needed_because = {};
 
+  // For an initialisation of a driver that has already started.
+  bool is_repeat = false;
+
   // For a wait. It has a `direction` too if it is for a transfer.
   uint64_t wait_ns = 0;
   bool is_hidden = false;

@@ -68,7 +68,7 @@ Saving* saving_of(const Operation& wait, const StackFacts& facts) {
   const Verdict verdict = check(caller, wait);
   if (verdict == Verdict::refused) grouper.end_call();
   const bool is_spent = wait.calls > 0 && caller.scope.sync != SyncLevel::allow &&
-                        !is_librarys_own_wait(facts.origin);
+                        !is_librarys_own_call(facts.origin);
   if (is_spent && watch::any(watch::budgets)) spend_from_budgets(Measure::syncs, wait.api, 1);
   if (!facts.origin.is_background) {
     estimate_saving(call, began_ns, static_cast<int64_t>(wait.wait_ns),

@@ -30,8 +30,10 @@ CUresult initialise(Call& call, unsigned flags) {
   if (defers_init() && driver_is_initialised()) return call();
 
   const DeviceCount counted = count_for_init(flags);
-  const Verdict verdict = check(
-      {.kind = Kind::init, .api = call.name(), .needed_because = counted.why_driver_is_needed});
+  const Verdict verdict = check({.kind = Kind::init,
+                                 .api = call.name(),
+                                 .needed_because = counted.why_driver_is_needed,
+                                 .is_repeat = driver_is_initialised()});
   if (verdict == Verdict::refused) return CUDA_ERROR_NOT_PERMITTED;
   if (settings().enforcing() && settings().cpu_only) return CUDA_ERROR_NO_DEVICE;
   if (verdict == Verdict::deferred) {

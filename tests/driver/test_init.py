@@ -26,6 +26,14 @@ def test_init_and_context_are_two_findings(script):  # DeepSpeed#7252
     run.assert_contexts(0)
 
 
+@pytest.mark.parametrize(("name", "lines"), [("libcublas.so.13", [3]), ("libmine.so", [3, 4])])
+def test_only_the_first_start_by_nvidias_libraries_is_a_finding(script, compiled, name, lines):
+    library = compiled("fetching_library.c", "-shared", "-lcuda", output=name)
+    calls = script(f"\nlibrary = ctypes.CDLL('{library}')" + "\nok(library.begin())" * 2)
+    run = calls.guarded(GUARD_INIT="log", log=True)
+    assert [found["user_site"]["line"] for found in run.findings("init")] == lines
+
+
 @pytest.mark.parametrize("function", CREATIONS)
 def test_a_refused_context_never_reaches_the_driver(script, function):
     create = script(f"""

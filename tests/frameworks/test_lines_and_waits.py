@@ -70,6 +70,34 @@ show([outcome(call) for call in calls])
         assert advice in logged["fix"], call
 
 
+def test_moving_a_model_is_one_wait_for_each_tensor_at_any_depth(framework, stack):
+    source = """
+        import torch, cudaguard
+        from torch.nn import Linear, Sequential
+        model = Sequential(*(Sequential(Linear(4, 4), Sequential(Linear(4, 4))) for _ in range(5)))
+        with cudaguard.budget() as used:
+            model.cuda()
+        show([used.transfers, used.syncs])
+    """
+    assert framework("torch", source, stack).guarded().value == [20, 20]
+
+
+def test_nvidias_libraries_do_not_start_cuda_a_second_time(framework, tmp_path):
+    source = """
+        import torch
+        def begin(): return torch.ones(1, 1, 4, 4, device="cuda")
+        x = begin()
+        show([list(y.shape) for y in (x @ x, torch.nn.functional.conv2d(x, x))])
+    """
+    program = framework("torch", source)
+    logged = program.guarded(GUARD_INIT="log", log=True)
+    assert {found["user_site"]["function"] for found in logged.findings("init")} == {"begin"}
+    assert "refused" in program.guarded(GUARD_INIT="disallow", status=1).err
+    (tmp_path / "rules").write_text("init:main.py:begin\n")
+    run = program.guarded(GUARD_INIT="disallow", GUARD_SUPPRESSIONS="rules")
+    assert run.value == [[1, 1, 4, 4], [1, 1, 1, 1]]
+
+
 def test_a_backward_pass_obeys_the_scope_of_its_caller(framework):
     program = framework(
         "torch",

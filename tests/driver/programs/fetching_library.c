@@ -8,6 +8,8 @@ int fetch(CUdeviceptr address) {
 
 int cublasGetVector(CUdeviceptr address) { return fetch(address) != 0 ? 800 : 0; }
 
+int begin(void) { return cuInit(0); }
+
 int grab(int bytes) {
   CUdeviceptr address = 0;
   return cuMemAlloc(&address, bytes);
