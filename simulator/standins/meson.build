@@ -22,6 +22,7 @@ standin_common = static_library(
 standin_sources = {
   'cudart': [
     'runtime/copies.cpp',
+    'runtime/counts.cpp',
     'runtime/cuda12.cpp',
     'runtime/devices.cpp',
     'runtime/errors.cpp',

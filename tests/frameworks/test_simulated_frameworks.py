@@ -61,18 +61,38 @@ def test_cupy_multiplies_and_draws_random_numbers(framework):
     assert run.err == ""
 
 
+def test_printing_and_selecting_survive_what_earlier_uploads_left_in_memory(framework, stack):
+    source = """
+        import torch
+        small, large = torch.ones(8, device="cuda"), torch.ones(1 << 20, device="cuda")
+        def after_uploads(step):
+            blocks = [torch.full((128,), -1.5).cuda() for _ in range(40)]
+            del blocks
+            return step()
+        stale = after_uploads(lambda: small.sum().item())
+        text = after_uploads(lambda: str(small.sum()))
+        steps = [torch.nonzero, torch.unique, torch.unique_consecutive, lambda x: x[x > 0]]
+        steps.append(lambda x: x.unique(return_counts=True)[1])
+        sizes = {len(after_uploads(lambda: step(x))) for step in steps for x in (small, large)}
+        show([stale, text[:7], list(sizes), torch.tensor(7).cuda().item()])
+    """
+    assert framework("torch", source, stack).guarded().value == [-1.5, "tensor(", [0], 7]
+
+
 def test_what_is_lacking_and_what_was_not_computed_are_named(framework):
     run = framework(
         "torch",
         """
         import torch
         values, errors = torch.ones(8, device="cuda"), []
-        mask = values > 0
 
         def leave_a_stale_count():
             blocks = [torch.tensor([2_000_000_000] * 2, dtype=torch.int32).cuda() for _ in range(9)]
 
-        for step in [lambda: torch.fft.fft(values)] * 2 + [lambda: values[mask]]:
+        def size_by_a_count():
+            torch.empty(int(values.sum(dtype=torch.int32)), dtype=torch.int64, device="cuda")
+
+        for step in [lambda: torch.fft.fft(values)] * 2 + [size_by_a_count]:
             leave_a_stale_count()
             try:
                 step()

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "common/call.h"
+#include "runtime/counts.h"
 
 using namespace standin;
 
@@ -19,6 +20,7 @@ struct Kernel {
   Binary* binary;
   const char* name;
   CUkernel loaded = nullptr;
+  std::optional<size_t> count_argument = {};
 };
 
 struct Configuration {
@@ -37,23 +39,35 @@ std::unordered_map<const void*, Kernel>& kernels() {
   return *registered;
 }
 
-CUfunction function_of(const void* host_function) {
+Kernel load_kernel(const void* host_function) {
   const std::lock_guard one_load(kernels_lock);
   const auto found = kernels().find(host_function);
   require(found != kernels().end(), cudaErrorInvalidDeviceFunction);
-  auto& [binary, name, loaded] = found->second;
+  auto& [binary, name, loaded, count_argument] = found->second;
   if (binary->library == nullptr) {
     const auto load = DRIVER(cuLibraryLoadData);
     load(&binary->library, binary->image, nullptr, nullptr, 0, nullptr, nullptr, 0);
   }
-  if (loaded == nullptr) DRIVER(cuLibraryGetKernel)(&loaded, binary->library, name);
-  return reinterpret_cast<CUfunction>(loaded);
+  if (loaded == nullptr) {
+    DRIVER(cuLibraryGetKernel)(&loaded, binary->library, name);
+    count_argument = find_count_argument(name);
+  }
+  return found->second;
+}
+
+CUfunction function_of(const void* host_function) {
+  return reinterpret_cast<CUfunction>(load_kernel(host_function).loaded);
 }
 
 cudaError_t launch(const void* function, dim3 grid, dim3 block, void** arguments,
                    size_t shared_bytes, cudaStream_t stream) {
-  IN_CONTEXT(cuLaunchKernel, function_of(function), grid.x, grid.y, grid.z, block.x, block.y,
-             block.z, shared_bytes, stream, arguments, nullptr);
+  return with_context([&] {
+    const Kernel kernel = load_kernel(function);
+    const auto run = DRIVER(cuLaunchKernel);
+    run(reinterpret_cast<CUfunction>(kernel.loaded), grid.x, grid.y, grid.z, block.x, block.y,
+        block.z, shared_bytes, stream, arguments, nullptr);
+    if (kernel.count_argument) note_count(arguments[*kernel.count_argument]);
+  });
 }
 
 }  // namespace
