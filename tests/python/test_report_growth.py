@@ -80,6 +80,8 @@ def test_growth_past_the_allowance_fails(check):
         assert (
             "from 100 to 121" in check(old, grown, "--max-growth=0", "--format", form, status=1).out
         )
+    summary = check(old, grown, "--max-growth=0", "--format=github", status=1).out
+    assert "\nNo new sites, but growth past the limit: " in summary
     report = json.loads(check(old, grown, "--max-growth=20.5%", "--format=json", status=1).out)
     assert [one["what"] for one in report["grown"]] == ["calls", "peak memory"]
 

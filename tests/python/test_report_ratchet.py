@@ -69,6 +69,16 @@ def test_generated_suppressions_make_the_run_clean_wherever_it_is(project, cudag
     assert len(report_of(cudaguard, "other.log")["sites"]) == 3
 
 
+def test_a_rule_for_top_level_code_gets_a_warning_as_it_covers_new_calls(script, cudaguard, save):
+    read = "\ncu.cuMemcpyDtoH_v2(host(), allocate(4), 4)"
+    script(f"\nstart(){read}").guarded(**TRANSFERS, GUARD_LOG="flat.log")
+    (warning,) = cudaguard("report", "--format=suppressions", "flat.log").err.splitlines()
+    assert "the rule transfer:main.py:<module> also lets new calls through" in warning
+    save("flat.log", "suppressions", "rules")
+    run = script(f"\nstart(){read * 2}").guarded(**TRANSFERS, GUARD_SUPPRESSIONS="rules", log=True)
+    assert run.findings() == []
+
+
 def test_after_edits_the_check_fails_only_for_a_new_transfer(project, cudaguard, save):
     project("old", **TRANSFERS)
     save("old.log", "json", "old.json")

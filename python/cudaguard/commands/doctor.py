@@ -139,6 +139,8 @@ def examine(options: argparse.Namespace) -> int:
         print(printable(f"{line}: {problem}" if problem else line), flush=True)
     if has_gpu or options.answers:
         failures += assumptions.check(machine, options.answers)
+        if not has_gpu:
+            print("  note   These are the simulator's answers. They say nothing of a real card.")
     for error in settings.read(dict(os.environ))["errors"]:
         failures += 1
         print(printable(f"  FAILED {error}"))

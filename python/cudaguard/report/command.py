@@ -79,6 +79,8 @@ def run(options: argparse.Namespace) -> int:
     _write(RENDERERS[options.format](report), sys.stdout.encoding if is_text else "utf-8")
     for note in sentences.omissions(report) if options.format == "prometheus" else []:
         words.say(f"warning: {note}")
+    for note in suppressions.cautions(report) if options.format == "suppressions" else []:
+        words.say(f"warning: {note}")
     if not options.check:
         return 0
     if not report.processes:

@@ -84,7 +84,8 @@ def headline(report: Report) -> str:
     if not report.processes:
         return "No process was recorded"
     if not report.sites:
-        return f"No {noun}s"
+        has_grown = report.comparison and report.comparison.grown
+        return f"No {noun}s, but growth past the limit" if has_grown else f"No {noun}s"
     is_one_each = len(report.sites) == len(report.lines)
     lines = "" if is_one_each else f" from {counted(len(report.lines), 'line')}"
     return counted(len(report.sites), noun) + lines

@@ -43,6 +43,20 @@ def _rule(site: Site) -> str:
     return finding.kind + ":" + pattern_for(f"{site.package_file}:{finding.frame.function or ''}")
 
 
+def cautions(report: Report) -> Iterator[str]:
+    """Of the rules that leave nothing in a flat script guarded."""
+    top_level = {
+        _rule(site)
+        for site in report.sites
+        if site.finding.kind in ("transfer", "sync") and site.finding.frame.function == "<module>"
+    }
+    for rule in sorted(top_level):
+        yield (
+            f"the rule {rule} also lets new calls through anywhere in that file's top-level code; "
+            "move the known ones into a function"
+        )
+
+
 def render(report: Report) -> Iterator[str]:
     yield "# For GUARD_SUPPRESSIONS. A rule lets one kind through in a function, for all callers.\n"
     for note in sentences.omissions(report):
