@@ -73,10 +73,11 @@ def test_printing_and_selecting_survive_what_earlier_uploads_left_in_memory(fram
         text = after_uploads(lambda: str(small.sum()))
         steps = [torch.nonzero, torch.unique, torch.unique_consecutive, lambda x: x[x > 0]]
         steps.append(lambda x: x.unique(return_counts=True)[1])
-        sizes = {len(after_uploads(lambda: step(x))) for step in steps for x in (small, large)}
-        show([stale, text[:7], list(sizes), torch.tensor(7).cuda().item()])
+        sizes = [[len(after_uploads(lambda: step(x))) for step in steps] for x in (small, large)]
+        show([stale, text[:7], sizes, torch.tensor(7).cuda().item()])
     """
-    assert framework("torch", source, stack).guarded().value == [-1.5, "tensor(", [0], 7]
+    run = framework("torch", source, stack).guarded()
+    assert run.value == [-1.5, "tensor(", [[0, 1, 1, 0, 1]] * 2, 7]
 
 
 def test_what_is_lacking_and_what_was_not_computed_are_named(framework):

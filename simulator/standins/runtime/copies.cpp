@@ -25,13 +25,13 @@ CUDA_MEMCPY2D plane(void* target, size_t target_pitch, const void* source, size_
 }  // namespace
 
 cudaError_t cudaMemcpy(void* target, const void* source, size_t bytes, cudaMemcpyKind kind) {
-  const bool is_count = reads_count(source, bytes);
+  const auto count = count_read_by(source, bytes);
   switch (kind) {
     case cudaMemcpyHostToDevice: IN_CONTEXT(cuMemcpyHtoD, address(target), source, bytes);
     case cudaMemcpyDeviceToHost:
       return with_context([&] {
         DRIVER(cuMemcpyDtoH)(target, address(source), bytes);
-        if (is_count) std::memset(target, 0, bytes);
+        if (count) std::memcpy(target, &*count, bytes);
         note_download(target, bytes);
       });
     case cudaMemcpyDeviceToDevice:
@@ -42,14 +42,14 @@ cudaError_t cudaMemcpy(void* target, const void* source, size_t bytes, cudaMemcp
 
 cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  const bool is_count = reads_count(source, bytes);
+  const auto count = count_read_by(source, bytes);
   switch (kind) {
     case cudaMemcpyHostToDevice:
       IN_CONTEXT(cuMemcpyHtoDAsync, address(target), source, bytes, stream);
     case cudaMemcpyDeviceToHost:
       return with_context([&] {
         DRIVER(cuMemcpyDtoHAsync)(target, address(source), bytes, stream);
-        if (is_count) std::memset(target, 0, bytes);
+        if (count) std::memcpy(target, &*count, bytes);
         note_download(target, bytes);
       });
     case cudaMemcpyDeviceToDevice:

@@ -6,22 +6,29 @@
 namespace standin {
 namespace {
 
-constinit thread_local const void* count_address = nullptr;
+constinit thread_local const void* last_address = nullptr;
+constinit thread_local uint64_t last_value = 0;
 
 }  // namespace
 
-std::optional<size_t> find_count_argument(std::string_view kernel) {
-  if (kernel.find("DeviceReduceSingleTileKernel") != std::string_view::npos) return 1;
-  if (kernel.find("DeviceCompactInitKernel") != std::string_view::npos) return 2;
+std::optional<Count> find_count(std::string_view kernel) {
+  const auto is = [&](std::string_view name) {
+    return kernel.find(name) != std::string_view::npos;
+  };
+  if (is("DeviceReduceSingleTileKernel")) return Count{.argument = 1, .value = 0};
+  // Whatever is not empty has a distinct value.
+  if (is("DeviceCompactInitKernel")) return Count{.argument = 2, .value = 1};
   return std::nullopt;
 }
 
-void note_count(const void* argument) {
-  std::memcpy(static_cast<void*>(&count_address), argument, sizeof count_address);
+void note_count(const Count& count, void** arguments) {
+  std::memcpy(static_cast<void*>(&last_address), arguments[count.argument], sizeof last_address);
+  last_value = count.value;
 }
 
-bool reads_count(const void* source, size_t bytes) {
-  return std::exchange(count_address, nullptr) == source && (bytes == 4 || bytes == 8);
+std::optional<uint64_t> count_read_by(const void* source, size_t bytes) {
+  const bool reads = std::exchange(last_address, nullptr) == source && (bytes == 4 || bytes == 8);
+  return reads ? std::optional(last_value) : std::nullopt;
 }
 
 }  // namespace standin

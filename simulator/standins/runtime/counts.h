@@ -1,20 +1,26 @@
-// Makes the counts of CUB's kernels read as zero. They size the results of `nonzero`, `unique` and
-// `x[mask]`, and PyTorch takes one to print any tensor, so stale bytes there would end the program.
+// Gives the counts of CUB's kernels a possible value. They size the results of `nonzero`, `unique`
+// and `x[mask]`, and PyTorch takes one to print any tensor, so stale bytes would end the program.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
 namespace standin {
 
-// Which of a kernel's arguments is the address of its count, by its mangled name.
-std::optional<size_t> find_count_argument(std::string_view kernel);
+struct Count {
+  size_t argument;  // the one that holds its address
+  uint64_t value;
+};
+
+// By the kernel's mangled name.
+std::optional<Count> find_count(std::string_view kernel);
 
 // After such a kernel's launch.
-void note_count(const void* argument);
+void note_count(const Count& count, void** arguments);
 
-// Before any copy: whether it reads the count that this thread has just taken.
-bool reads_count(const void* source, size_t bytes);
+// Before any copy. It has a value if the copy reads the count that this thread has just taken.
+std::optional<uint64_t> count_read_by(const void* source, size_t bytes);
 
 }  // namespace standin

@@ -20,7 +20,7 @@ struct Kernel {
   Binary* binary;
   const char* name;
   CUkernel loaded = nullptr;
-  std::optional<size_t> count_argument = {};
+  std::optional<Count> count = {};
 };
 
 struct Configuration {
@@ -43,14 +43,14 @@ Kernel load_kernel(const void* host_function) {
   const std::lock_guard one_load(kernels_lock);
   const auto found = kernels().find(host_function);
   require(found != kernels().end(), cudaErrorInvalidDeviceFunction);
-  auto& [binary, name, loaded, count_argument] = found->second;
+  auto& [binary, name, loaded, count] = found->second;
   if (binary->library == nullptr) {
     const auto load = DRIVER(cuLibraryLoadData);
     load(&binary->library, binary->image, nullptr, nullptr, 0, nullptr, nullptr, 0);
   }
   if (loaded == nullptr) {
     DRIVER(cuLibraryGetKernel)(&loaded, binary->library, name);
-    count_argument = find_count_argument(name);
+    count = find_count(name);
   }
   return found->second;
 }
@@ -66,7 +66,7 @@ cudaError_t launch(const void* function, dim3 grid, dim3 block, void** arguments
     const auto run = DRIVER(cuLaunchKernel);
     run(reinterpret_cast<CUfunction>(kernel.loaded), grid.x, grid.y, grid.z, block.x, block.y,
         block.z, shared_bytes, stream, arguments, nullptr);
-    if (kernel.count_argument) note_count(arguments[*kernel.count_argument]);
+    if (kernel.count) note_count(*kernel.count, arguments);
   });
 }
 
