@@ -73,6 +73,11 @@ bool is_simulated() {
   return find_module([](const Module& module) { return module.find("cudasim_held"); }).has_value();
 }
 
+bool has_simulated_times() {
+  return is_simulated() &&
+         (find_variable("CUDASIM_KERNEL_TIME") || find_variable("CUDASIM_BLOCK_TIME"));
+}
+
 }  // namespace
 
 void note_script(int count, char** arguments) {
@@ -103,6 +108,7 @@ Members describe_process() {
       .text("program", program_path())
       .raw("labels", describe_labels())
       .raw("simulated", is_simulated() ? "true" : "false")
+      .raw("simulated_times", has_simulated_times() ? "true" : "false")
       .raw("settings", to_json(settings()));
 }
 

@@ -155,6 +155,23 @@ def test_a_wait_that_leaves_the_gpu_idle_has_a_saving(script, wait, saves):
 
 
 @pytest.mark.simulator
+def test_the_simulators_own_copying_does_not_rank_a_line(script, cudaguard):
+    job = script("""
+        import time
+        start()
+        kernel, address, memory = load_kernel(), allocate(16 * MiB), host(16 * MiB)
+        ctypes.memset(memory, 1, 16 * MiB)
+        ok(cu.cuMemcpyHtoD_v2(address, memory, 16 * MiB))
+        time.sleep(0.05)
+        for _ in range(2): ok(launch(kernel)), ok(cu.cuCtxSynchronize())  # in each step
+    """)
+    job.guarded(GUARD_SYNC="log", GUARD_LOG="log")
+    steps, upload = json.loads(cudaguard("report", "log", "--format=json").out)["lines"]
+    assert steps["user_site"]["line"] == job.line("in each step")
+    assert [steps["saving_seconds"], upload["saving_seconds"]] == pytest.approx([20e-6, 10e-6])
+
+
+@pytest.mark.simulator
 def test_a_job_that_starves_its_gpu_ranks_above_one_that_waits_longer(script, cudaguard):
     jobs = script("""
         import time

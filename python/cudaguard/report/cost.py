@@ -1,6 +1,6 @@
 """What a site costs, and what removing it would save, in seconds of a process's time."""
 
-from cudaguard.report.processes import Growth
+from cudaguard.report.processes import Growth, Process
 from cudaguard.report.sites import Site
 
 # Round figures, to put the sites in order where no wait was measured.
@@ -21,12 +21,12 @@ def estimate(kind: str, count: int, size: int) -> float:
     return count * SECONDS_PER_CALL.get(kind, 0.0) + moving
 
 
-def add_saving(pair: Site, growth: Growth, simulated: bool, is_in_a_wait: bool) -> float:
+def add_saving(pair: Site, growth: Growth, process: Process, is_in_a_wait: bool) -> float:
     """`is_in_a_wait`: it is a transfer whose time is that of the wait at the same site."""
     kind, measured = pair.finding.kind, growth.saving or 0.0
     guess = 0.0 if is_in_a_wait else estimate(kind, growth.calls, growth.bytes)
-    if simulated:  # unless its kernels were given durations, only the host's noise was measured
-        is_estimate = guess > measured
+    if process.simulated:  # with no durations, a wait is only the simulator's own copying
+        is_estimate = guess > measured or not process.simulated_times
     elif growth.saving is None and growth.wait:
         is_estimate, measured = False, growth.wait
         pair.bounded_saving += measured

@@ -203,7 +203,7 @@ class _Sums:
             sites.add(site)
             own_lines.add(line)
             seconds, is_in_a_wait = _add_cost(pair, site, growth, process), wait_id in tallies
-            saving = cost.add_saving(pair, growth, process.simulated, is_in_a_wait)
+            saving = cost.add_saving(pair, growth, process, is_in_a_wait)
             process.saving_seconds += saving
             if growth.id not in early or pair.finding.kind not in start_up.FOLDED_KINDS:
                 line.is_start_up = False

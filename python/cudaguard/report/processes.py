@@ -86,6 +86,8 @@ class Process:
     rank: int | None = None
     program: str | None = None
     simulated: bool = False
+    simulated_times: bool = False
+    """Whether its simulated kernels were given durations."""
     labels: dict[str, str] = field(default_factory=dict)
     interval: float | None = None
     """Between its heartbeats, if it has any."""

@@ -94,6 +94,7 @@ def _describe(piece: Process, start: Record) -> None:
     piece.ppid = optional(start, "ppid", int)
     piece.rank = rank if rank is not None and 0 <= rank < MOST_RANKS else None
     piece.simulated = start.get("simulated") is True
+    piece.simulated_times = start.get("simulated_times") is True
     piece.program = program and intern(program)
     piece.labels = {intern(name): intern(v) for name, v in labels.items() if type(v) is str}
     piece.interval = seconds_in(start, "interval_seconds")
