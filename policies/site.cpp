@@ -34,11 +34,19 @@ const Frame& best_frame(const Stack& stack, Author (*judge)(Frames)) {
   return *best;
 }
 
+// Every operation on a library's kind of array passes through one of these, so a rule for it would
+// let all of them through.
+bool is_librarys_override(const Frame& frame) {
+  const Words overrides = {"__torch_function__", "__torch_dispatch__", "__array_function__",
+                           "__array_ufunc__"};
+  return matches_any_glob(overrides, frame.function) && is_installed(frame);
+}
+
 Author author_as_site(Frames frames) {
   if (frames.front().path == frameworks::jax_hooks_file) return Author::cuda;
   const Author author = author_of(frames.front());
   if (author != Author::program) return author;
-  if (is_tritons(frames.front()) ||
+  if (is_tritons(frames.front()) || is_librarys_override(frames.front()) ||
       matches_any_glob(frameworks::jax_wrappers, frames.front().package_path))
     return Author::framework;
   if (!is_generated(frames.front())) return author;

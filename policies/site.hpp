@@ -8,7 +8,8 @@ namespace guard {
 
 // The innermost frame that is not CUDA's, a framework's, the standard library's or the guard's:
 // a Python line where the thread has one. Failing that, the nearest thing to it.
-// Triton counts as a framework, and generated code is a site only if the user's own code runs it.
+// Triton and wrappers that only pass a call on count as a framework, and generated code is a site
+// only if the user's own code runs it.
 const Frame& find_site(const Stack& stack);
 
 // The site as the first release chose it, with neither of those two rules. Stored suppressions and

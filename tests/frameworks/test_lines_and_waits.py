@@ -82,6 +82,35 @@ def test_moving_a_model_is_one_wait_for_each_tensor_at_any_depth(framework, stac
     assert framework("torch", source, stack).guarded().value == [20, 20]
 
 
+def test_a_rule_for_one_read_of_a_librarys_tensor_covers_no_other(framework, cudaguard, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/images.py").write_text(
+        "import torch\n"
+        "class Image(torch.Tensor):\n"
+        "    @classmethod\n"
+        "    def __torch_function__(cls, *call): return super().__torch_function__(*call)\n"
+    )
+    source = """
+        import sys; sys.path.append("site-packages")
+        import images, torch
+        image = torch.ones(4, device="cuda").as_subclass(images.Image)
+        def known(): image.sum().item()
+        def new(): image.tolist()
+        known()
+        try:
+            if sys.argv[1:]: new()
+        except RuntimeError:
+            print("refused")
+    """
+    program = framework("torch", source)
+    program.guarded(GUARD_TRANSFER="log", GUARD_LOG="audit")
+    generated = cudaguard("report", "audit", "--format=suppressions").out
+    for rules, out in [(generated, "refused\n"), ("transfer:images.py:__torch_function__", "")]:
+        (tmp_path / "rules").write_text(rules)
+        run = program.guarded("new", GUARD_TRANSFER="disallow", GUARD_SUPPRESSIONS="rules")
+        assert run.out == out
+
+
 def test_nvidias_libraries_do_not_start_cuda_a_second_time(framework, tmp_path):
     source = """
         import torch
