@@ -170,6 +170,10 @@ def test_the_simulators_own_copying_does_not_rank_a_line(script, cudaguard):
     assert steps["user_site"]["line"] == job.line("in each step")
     assert [steps["saving_seconds"], upload["saving_seconds"]] == pytest.approx([20e-6, 10e-6])
 
+    job.guarded(GUARD_SYNC="log", GUARD_TRANSFER="log", GUARD_LOG="with_bytes")
+    upload, _ = json.loads(cudaguard("report", "with_bytes", "--format=json").out)["lines"]
+    assert upload["saving_seconds"] == pytest.approx(10e-6 + (16 << 20) / 10e9, abs=1e-6)
+
 
 @pytest.mark.simulator
 def test_a_job_that_starves_its_gpu_ranks_above_one_that_waits_longer(script, cudaguard):

@@ -24,7 +24,9 @@ def estimate(kind: str, count: int, size: int) -> float:
 def add_saving(pair: Site, growth: Growth, process: Process, is_in_a_wait: bool) -> float:
     """`is_in_a_wait`: it is a transfer whose time is that of the wait at the same site."""
     kind, measured = pair.finding.kind, growth.saving or 0.0
-    guess = 0.0 if is_in_a_wait else estimate(kind, growth.calls, growth.bytes)
+    guess = estimate(kind, growth.calls, growth.bytes)
+    if is_in_a_wait:  # a simulated wait does not include the time to move the bytes
+        guess = estimate(kind, 0, growth.bytes) if process.simulated else 0.0
     if process.simulated:  # with no durations, a wait is only the simulator's own copying
         is_estimate = guess > measured or not process.simulated_times
     elif growth.saving is None and growth.wait:
