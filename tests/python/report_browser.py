@@ -64,6 +64,10 @@ class Tab:
         self.call("Page.navigate", url=path.as_uri())
         while not self.seen("Page.loadEventFired"):
             self._receive()
+        self._draw()
+
+    def _draw(self):
+        self.evaluate("new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))")
 
     def evaluate(self, expression):
         answer = self.call(
@@ -77,11 +81,15 @@ class Tab:
         found = f"[...document.querySelectorAll({selector!r})].filter(e => e.checkVisibility())"
         return self.evaluate(f"{found}.map(e => {expression})")
 
-    def point_at(self, selector, across=0.5):
-        element = f"document.querySelector({selector!r})"
+    def box(self, selector, index=0):
+        """Brings an element on screen, since a row has no sizes until it is drawn there."""
+        element = f"document.querySelectorAll({selector!r})[{index}]"
         self.evaluate(f"{element}.scrollIntoView({{block: 'center'}})")
-        self.evaluate("new Promise(r => requestAnimationFrame(() => requestAnimationFrame(r)))")
-        box = self.evaluate(f"{element}.getBoundingClientRect().toJSON()")
+        self._draw()
+        return self.evaluate(f"{element}.getBoundingClientRect().toJSON()")
+
+    def point_at(self, selector, across=0.5):
+        box = self.box(selector)
         point = {"x": box["x"] + box["width"] * across, "y": box["y"] + box["height"] / 2}
         self.call("Input.dispatchMouseEvent", type="mouseMoved", **point)
         return point

@@ -49,7 +49,7 @@ def test_sites_have_bars_by_cost_and_stacks_that_unfold(script, show, tab):
         program.guarded(GUARD_TRANSFER="log", GUARD_LOG="log", RANK=rank)
     show()
     assert tab.each(".site code") == ["main.py:2 in fetch", "main.py:3 in upload"]
-    first, second = tab.each(".cost i", "e.getBoundingClientRect().width")
+    first, second = (tab.box(".cost i", row)["width"] for row in (0, 1))
     assert first == pytest.approx(4 * second, abs=2)
     assert first > 100
     assert tab.each(".who small") == ["ranks 0-1"] * 2
