@@ -18,10 +18,6 @@ void cuStreamBeginCapture_v2(CUstream handle, CUstreamCaptureMode mode) {
   join_capture(stream, std::move(capture));
 }
 
-void cuStreamBeginCapture(CUstream stream) {
-  api::cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
-}
-
 void cuStreamEndCapture(CUstream handle, CUgraph* graph) {
   const Stream& origin = use_stream(handle);
   const std::shared_ptr<Capture> capture = origin.capture;
@@ -58,14 +54,6 @@ void cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus* status, c
 void cuStreamGetCaptureInfo_v2(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id,
                                CUgraph* graph, const CUgraphNode** tail, size_t* tail_count) {
   api::cuStreamGetCaptureInfo_v3(stream, status, id, graph, tail, nullptr, tail_count);
-}
-
-void cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* id) {
-  api::cuStreamGetCaptureInfo_v2(stream, status, id, nullptr, nullptr, nullptr);
-}
-
-void cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  api::cuStreamGetCaptureInfo(stream, status, nullptr);
 }
 
 void cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {

@@ -1,8 +1,10 @@
-// Creating and destroying contexts, and each thread's stack of them.
+// Contexts, primary or created: their lives, their properties, and each thread's stack of them.
 
 #include "model/contexts.h"
 #include "entry/implementations.h"
+#include "model/call.h"
 #include "model/devices.h"
+#include "model/streams.h"
 #include "model/threads.h"
 
 namespace cudasim::api {
@@ -13,6 +15,18 @@ void check_can_be_current(CUcontext handle) {
   const Context& context = the<Contexts>().at(handle);
   use_device(context.device);
   require(context.active || context.primary, CUDA_ERROR_CONTEXT_IS_DESTROYED);
+}
+
+size_t default_limit(CUlimit limit) {
+  switch (limit) {
+    case CU_LIMIT_STACK_SIZE: return 1024;
+    case CU_LIMIT_PRINTF_FIFO_SIZE: return size_t{1} << 20;
+    case CU_LIMIT_MALLOC_HEAP_SIZE: return size_t{8} << 20;
+    case CU_LIMIT_DEV_RUNTIME_PENDING_LAUNCH_COUNT: return 2048;
+    case CU_LIMIT_MAX_L2_FETCH_GRANULARITY: return 64;
+    case CU_LIMIT_PERSISTING_L2_CACHE_SIZE: return 0;
+    default: fail(CUDA_ERROR_UNSUPPORTED_LIMIT);
+  }
 }
 
 }  // namespace
@@ -68,5 +82,83 @@ void cuCtxSetCurrent(CUcontext handle) {
 }
 
 void cuCtxGetCurrent(CUcontext* handle) { given(handle) = current_handle(); }
+
+void cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
+  Context& context = primary_context(device);
+  given(handle) = context.handle;
+  if (!context.active) begin_context(context);
+  ++context.references;
+}
+
+void cuDevicePrimaryCtxRelease_v2(CUdevice device) {
+  Context& context = primary_context(device);
+  report_held(device);
+  require(context.references > 0, CUDA_ERROR_INVALID_CONTEXT);
+  if (--context.references == 0) api::cuDevicePrimaryCtxReset_v2(device);
+}
+
+// A reset keeps the references: their holders still release them.
+void cuDevicePrimaryCtxReset_v2(CUdevice device) {
+  Context& context = primary_context(device);
+  end_context(context);
+  context.flags = 0;
+}
+
+void cuDevicePrimaryCtxSetFlags_v2(CUdevice device, unsigned flags) {
+  Context& context = primary_context(device);
+  check_context_flags(flags);
+  context.flags = flags;
+}
+
+void cuDevicePrimaryCtxSetFlags(CUdevice device, unsigned flags) {
+  require(!primary_context(device).active, CUDA_ERROR_PRIMARY_CONTEXT_ACTIVE);
+  api::cuDevicePrimaryCtxSetFlags_v2(device, flags);
+}
+
+void cuDevicePrimaryCtxGetState(CUdevice device, unsigned* flags, int* active) {
+  const Context& context = primary_context(device);
+  given(flags) = context.flags;
+  given(active) = context.active ? 1 : 0;
+}
+
+void cuCtxGetDevice_v2(CUdevice* device, CUcontext handle) {
+  given(device) = given_or_current_context(handle).device;
+}
+
+void cuCtxGetApiVersion(CUcontext handle, unsigned* version) {
+  // cuda.h does not list CUDA_ERROR_CONTEXT_IS_DESTROYED for this function.
+  const Context& context = the<Contexts>().at(handle != nullptr ? handle : current_handle());
+  require(context.active, CUDA_ERROR_INVALID_CONTEXT);
+  given(version) = 3020;
+}
+
+void cuCtxGetId(CUcontext handle, unsigned long long* id) {
+  given(id) = given_or_current_context(handle).id;
+}
+
+void cuCtxGetFlags(unsigned* flags) { given(flags) = current_context().flags; }
+
+void cuCtxSetFlags(unsigned flags) {
+  check_context_flags(flags);
+  current_context().flags = flags;
+}
+
+void cuCtxGetLimit(size_t* value, CUlimit limit) {
+  given(value) = current_context().limits.emplace(limit, default_limit(limit)).first->second;
+}
+
+void cuCtxSetLimit(CUlimit limit, size_t value) {
+  current_context().limits.emplace(limit, default_limit(limit)).first->second = value;
+}
+
+void cuCtxGetCacheConfig(CUfunc_cache* cache) { given(cache) = current_context().cache; }
+
+void cuCtxSetCacheConfig(CUfunc_cache cache) { current_context().cache = cache; }
+
+void cuCtxGetStreamPriorityRange(int* least, int* greatest) {
+  current_context();
+  store_if_wanted(least, kLeastPriority);
+  store_if_wanted(greatest, kGreatestPriority);
+}
 
 }  // namespace cudasim::api

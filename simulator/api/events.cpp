@@ -30,10 +30,6 @@ void cuEventRecordWithFlags(CUevent handle, CUstream stream_handle, unsigned fla
   event.tail = stream.tail;
 }
 
-void cuEventRecord(CUevent event, CUstream stream) {
-  api::cuEventRecordWithFlags(event, stream, CU_EVENT_RECORD_DEFAULT);
-}
-
 void cuEventQuery(CUevent handle) {
   require(event_to_wait_for(handle).mark.is_finished(), CUDA_ERROR_NOT_READY);
 }

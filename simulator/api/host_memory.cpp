@@ -33,8 +33,6 @@ void cuMemHostAlloc(void** pointer, size_t bytes, unsigned flags) {
   *pointer = reinterpret_cast<void*>(add_region(std::move(region)));
 }
 
-void cuMemAllocHost_v2(void** pointer, size_t bytes) { api::cuMemHostAlloc(pointer, bytes, 0); }
-
 void cuMemFreeHost(void* pointer) {
   current_context();
   if (pointer == nullptr) return;

@@ -91,23 +91,11 @@ void cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction functio
   given(blocks) = std::min({by_memory, by_threads, kMostBlocksPerMultiprocessor});
 }
 
-void cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, CUfunction function,
-                                                          int threads, size_t shared_bytes,
-                                                          unsigned) {
-  api::cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks, function, threads, shared_bytes);
-}
-
 void cuOccupancyMaxPotentialBlockSize(int* grid, int* threads, CUfunction function,
                                       CUoccupancyB2DSize, size_t shared_bytes, int limit) {
   given(threads) = limit > 0 ? std::min(limit, kMostThreadsPerBlock) : kMostThreadsPerBlock;
   api::cuOccupancyMaxActiveBlocksPerMultiprocessor(grid, function, *threads, shared_bytes);
   *grid *= kMultiprocessors;
-}
-
-void cuOccupancyMaxPotentialBlockSizeWithFlags(int* grid, int* threads, CUfunction function,
-                                               CUoccupancyB2DSize sizer, size_t shared_bytes,
-                                               int limit, unsigned) {
-  api::cuOccupancyMaxPotentialBlockSize(grid, threads, function, sizer, shared_bytes, limit);
 }
 
 }  // namespace cudasim::api

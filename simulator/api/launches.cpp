@@ -67,8 +67,4 @@ void cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
   submit(use_stream(stream), host);
 }
 
-void cuLaunchHostFunc_v2(CUstream stream, CUhostFn function, void* data, unsigned /*sync_mode*/) {
-  api::cuLaunchHostFunc(stream, function, data);
-}
-
 }  // namespace cudasim::api

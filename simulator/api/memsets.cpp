@@ -17,17 +17,8 @@ void fill(CUdeviceptr start, size_t pitch, Element value, size_t width, size_t h
 
 }  // namespace
 
-void cuMemsetD8_v2(CUdeviceptr start, unsigned char value, size_t count) {
-  fill(start, 0, value, count, 1, nullptr);
-}
-
 void cuMemsetD8Async(CUdeviceptr start, unsigned char value, size_t count, CUstream stream) {
   fill(start, 0, value, count, 1, stream);
-}
-
-void cuMemsetD2D8_v2(CUdeviceptr start, size_t pitch, unsigned char value, size_t width,
-                     size_t height) {
-  fill(start, pitch, value, width, height, nullptr);
 }
 
 void cuMemsetD2D8Async(CUdeviceptr start, size_t pitch, unsigned char value, size_t width,
@@ -35,17 +26,8 @@ void cuMemsetD2D8Async(CUdeviceptr start, size_t pitch, unsigned char value, siz
   fill(start, pitch, value, width, height, stream);
 }
 
-void cuMemsetD16_v2(CUdeviceptr start, unsigned short value, size_t count) {
-  fill(start, 0, value, count, 1, nullptr);
-}
-
 void cuMemsetD16Async(CUdeviceptr start, unsigned short value, size_t count, CUstream stream) {
   fill(start, 0, value, count, 1, stream);
-}
-
-void cuMemsetD2D16_v2(CUdeviceptr start, size_t pitch, unsigned short value, size_t width,
-                      size_t height) {
-  fill(start, pitch, value, width, height, nullptr);
 }
 
 void cuMemsetD2D16Async(CUdeviceptr start, size_t pitch, unsigned short value, size_t width,
@@ -53,17 +35,8 @@ void cuMemsetD2D16Async(CUdeviceptr start, size_t pitch, unsigned short value, s
   fill(start, pitch, value, width, height, stream);
 }
 
-void cuMemsetD32_v2(CUdeviceptr start, unsigned value, size_t count) {
-  fill(start, 0, value, count, 1, nullptr);
-}
-
 void cuMemsetD32Async(CUdeviceptr start, unsigned value, size_t count, CUstream stream) {
   fill(start, 0, value, count, 1, stream);
-}
-
-void cuMemsetD2D32_v2(CUdeviceptr start, size_t pitch, unsigned value, size_t width,
-                      size_t height) {
-  fill(start, pitch, value, width, height, nullptr);
 }
 
 void cuMemsetD2D32Async(CUdeviceptr start, size_t pitch, unsigned value, size_t width,

@@ -1,6 +1,5 @@
-#include <cstdio>
-
 #include "entry/implementations.h"
+#include "machine/files.h"
 #include "model/code.h"
 #include "model/contexts.h"
 #include "model/memory.h"
@@ -9,13 +8,9 @@ namespace cudasim::api {
 namespace {
 
 std::string read_file(const char* path) {
-  std::FILE* file = std::fopen(&given(path), "rbe");
-  if (file == nullptr) fail(CUDA_ERROR_FILE_NOT_FOUND);
-  std::string bytes;
-  char block[4096];
-  while (const size_t count = std::fread(block, 1, sizeof block, file)) bytes.append(block, count);
-  std::fclose(file);
-  return bytes;
+  std::optional<std::string> bytes = read_whole(&given(path));
+  if (!bytes) fail(CUDA_ERROR_FILE_NOT_FOUND);
+  return std::move(*bytes);
 }
 
 CUmodule add_module(CUlibrary library, std::shared_ptr<const Image> image) {
@@ -46,14 +41,6 @@ void cuModuleLoadData(CUmodule* module, const void* image) {
   current_context();
   require(module != nullptr);
   *module = add_module(nullptr, std::make_shared<Image>(image));
-}
-
-void cuModuleLoadDataEx(CUmodule* module, const void* image, unsigned, CUjit_option*, void**) {
-  api::cuModuleLoadData(module, image);
-}
-
-void cuModuleLoadFatBinary(CUmodule* module, const void* image) {
-  api::cuModuleLoadData(module, image);
 }
 
 void cuModuleLoad(CUmodule* module, const char* path) {

@@ -18,10 +18,6 @@ void cuStreamCreateWithPriority(CUstream* handle, unsigned flags, int priority) 
   *handle = the<Streams>().add(std::move(stream));
 }
 
-void cuStreamCreate(CUstream* handle, unsigned flags) {
-  api::cuStreamCreateWithPriority(handle, flags, kLeastPriority);
-}
-
 void cuStreamDestroy_v2(CUstream handle) {
   call().line.device = the<Streams>().at(handle).device;
   the<Streams>().remove(handle);

@@ -24,8 +24,6 @@ void cuCtxSynchronize_v2(CUcontext handle) {
                        [&](const Mark& free) { return free.context == context.handle; });
 }
 
-void cuCtxSynchronize() { api::cuCtxSynchronize_v2(nullptr); }
-
 void cuStreamSynchronize(CUstream handle) {
   Stream& stream = use_stream(handle);
   forbid_capture(stream);

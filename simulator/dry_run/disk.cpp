@@ -17,6 +17,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include "machine/files.h"
 #include "store.h"
 
 namespace dry_run {
@@ -102,19 +103,6 @@ std::string link_target(const std::string& path) {
   return target;
 }
 
-std::string text_of(const std::string& path) {
-  std::string text;
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return text;
-  std::string part(1 << 16, '\0');
-  ssize_t size = 0;
-  while ((size = TEMP_FAILURE_RETRY(read(file, part.data(), part.size()))) > 0) {
-    text.append(part, 0, size);
-  }
-  close(file);
-  return text;
-}
-
 std::string parent_of(const std::string& path) {
   return path.substr(0, std::max<size_t>(path.rfind('/'), 1));
 }
@@ -177,7 +165,7 @@ int move_tree(const std::string& from, const std::string& to) {
 
 std::vector<Mapping> mappings_of(const std::string& process) {
   std::vector<Mapping> mappings;
-  const std::string text = text_of("/proc/" + process + "/maps");
+  const std::string text = cudasim::read_whole("/proc/" + process + "/maps").value_or("");
   for (size_t at = 0, end = 0; (end = text.find('\n', at)) != std::string::npos; at = end + 1) {
     const std::string line = text.substr(at, end - at);
     const size_t path = line.find('/');

@@ -17,7 +17,6 @@ std::optional<Status> status_of(const std::string& path, bool follows = false);
 bool is_folder(const std::string& path);
 
 std::string link_target(const std::string& path);
-std::string text_of(const std::string& path);
 std::string parent_of(const std::string& path);
 std::string path_in(const std::string& folder, std::string_view name);
 std::vector<std::string> names_in(const std::string& folder);

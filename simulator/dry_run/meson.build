@@ -9,6 +9,7 @@ simulator_dry_run = shared_library(
   'raw_calls.cpp',
   'store.cpp',
   'view.cpp',
+  include_directories: simulator_options['include_directories'],
   dependencies: [dl, threads],
   gnu_symbol_visibility: 'hidden',
   link_args: simulator_link_args + ['-Wl,--gc-sections', '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map'],

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "changes.h"
+#include "machine/files.h"
 #include "store.h"
 
 namespace dry_run {
@@ -33,7 +34,8 @@ void add_files_of(const std::string& process, Writers& writers) {
     const auto status = status_of(link);  // A link's mode is its descriptor's.
     if (status && (status->st_mode & S_IWUSR) != 0) paths.push_back(link_target(link));
   }
-  bool is_ours = text_of(folder + "/environ").find(store_folder()) != std::string::npos;
+  const std::string environment = cudasim::read_whole(folder + "/environ").value_or("");
+  bool is_ours = environment.find(store_folder()) != std::string::npos;
   for (const Mapping& mapping : mappings_of(process)) {
     is_ours |= mapping.path == in_store("state");
     if (mapping.access[1] == 'w' && mapping.access[3] == 's') paths.push_back(mapping.path);

@@ -1,59 +1,57 @@
 // Defines every exported function but cuGetProcAddress, with the types that cuda.h gives it.
-#include <cstddef>
 #include <cstdio>
-#include <tuple>
-#include <utility>
+#include <set>
+#include <string_view>
 
 #include "entry/implementations.h"
+#include "entry/parameters.h"
 #include "model/call.h"
-#include "model/errors.h"
+#include "model/handles.h"
 
+namespace cudasim {
 namespace {
 
-template <typename... Parameters>
-std::tuple<Parameters...> parameters_of(CUresult (*)(Parameters...));
-
-[[noreturn]] void fail_as_unsupported(const char* symbol, bool& has_said_so) {
-  if (!std::exchange(has_said_so, true)) {
-    std::fprintf(stderr, "cudasim: %s is not simulated, so it fails as unsupported\n", symbol);
+struct Zero {
+  template <typename T>
+  operator T() const {
+    return {};
   }
-  cudasim::fail(CUDA_ERROR_NOT_SUPPORTED);
+};
+
+// Calls the function with as many of the arguments as it takes, and with zero for missing ones.
+template <typename... Parameters, typename... Arguments>
+void pass_on(void (*function)(Parameters...), Arguments... arguments) {
+  if constexpr (sizeof...(Arguments) < sizeof...(Parameters)) {
+    pass_on(function, arguments..., Zero{});
+  } else {
+    [function](Parameters... taken, auto...) { function(taken...); }(arguments...);
+  }
 }
 
-}  // namespace
-
-#define PARAMETER(symbol, n) std::tuple_element_t<n, decltype(parameters_of(symbol))>
-#define NAMED(symbol, n) [[maybe_unused]] PARAMETER(symbol, n) a##n
-#define PASSED(symbol, n) a##n
-
-#define EACH_0(form, symbol)
-#define EACH_1(form, symbol) form(symbol, 0)
-#define EACH_2(form, symbol) EACH_1(form, symbol), form(symbol, 1)
-#define EACH_3(form, symbol) EACH_2(form, symbol), form(symbol, 2)
-#define EACH_4(form, symbol) EACH_3(form, symbol), form(symbol, 3)
-#define EACH_5(form, symbol) EACH_4(form, symbol), form(symbol, 4)
-#define EACH_6(form, symbol) EACH_5(form, symbol), form(symbol, 5)
-#define EACH_7(form, symbol) EACH_6(form, symbol), form(symbol, 6)
-#define EACH_8(form, symbol) EACH_7(form, symbol), form(symbol, 7)
-#define EACH_9(form, symbol) EACH_8(form, symbol), form(symbol, 8)
-#define EACH_10(form, symbol) EACH_9(form, symbol), form(symbol, 9)
-#define EACH_11(form, symbol) EACH_10(form, symbol), form(symbol, 10)
-#define EACH_12(form, symbol) EACH_11(form, symbol), form(symbol, 11)
-
-#define EXPORT(symbol, arity, needs, body)                                \
-  extern "C" CUresult symbol(EACH_##arity(NAMED, symbol)) {               \
-    return cudasim::serve(#symbol, cudasim::Needs::needs, [&] { body; }); \
+void fail_as_unsupported() {
+  if (the<std::set<std::string_view>>().insert(call().line.api).second) {
+    std::fprintf(stderr, "cudasim: %s is not simulated, so it fails as unsupported\n",
+                 call().line.api);
   }
+  fail(CUDA_ERROR_NOT_SUPPORTED);
+}
 
-#define SAME_AS(symbol, arity, since, other) \
-  EXPORT(symbol, arity, kInit, cudasim::api::other(EACH_##arity(PASSED, symbol)))
-#define ENTRY(symbol, arity, since) \
-  EXPORT(symbol, arity, kInit, cudasim::api::symbol(EACH_##arity(PASSED, symbol)))
-#define BEFORE_INIT(symbol, arity, since) \
-  EXPORT(symbol, arity, kNothing, cudasim::api::symbol(EACH_##arity(PASSED, symbol)))
-#define RETIRED(symbol, arity, since) \
-  EXPORT(symbol, arity, kInit, cudasim::fail(CUDA_ERROR_INVALID_CONTEXT))
-#define UNSUPPORTED(symbol, arity, since) \
-  EXPORT(symbol, arity, kInit, static bool said; fail_as_unsupported(#symbol, said))
-#define LOOKUP(symbol, arity, since)
-#include "entry/entry_points.inc"
+// No modern context accepts a 32-bit form.
+void fail_as_retired() { fail(CUDA_ERROR_INVALID_CONTEXT); }
+
+}  // namespace
+}  // namespace cudasim
+
+#define EXPORT(symbol, arity, needs, ...)                                        \
+  extern "C" CUresult symbol(EACH_##arity(NAMED, symbol)) {                      \
+    return cudasim::serve(#symbol, cudasim::Needs::needs, [&] { __VA_ARGS__; }); \
+  }
+#define AFTER_COMMA(...) __VA_OPT__(, ) __VA_ARGS__
+
+#define ENTRY(symbol, arity, since, needs, function) \
+  EXPORT(symbol, arity, needs,                       \
+         cudasim::pass_on(cudasim::api::function AFTER_COMMA(EACH_##arity(PASSED, symbol))))
+#define FAILING(symbol, arity, since, function) EXPORT(symbol, arity, kInit, cudasim::function())
+#include "entry_points.inc"
+#undef ENTRY
+#undef FAILING

@@ -14,12 +14,10 @@ auto without_result(CUresult (*)(Parameters...)) -> void (*)(Parameters...);
 template <auto kSymbol>
 using Implementation = std::remove_pointer_t<decltype(without_result(kSymbol))>;
 
-#define ENTRY(symbol, arity, since) Implementation<::symbol> symbol;
-#define BEFORE_INIT ENTRY
-#define SAME_AS(symbol, arity, since, other)
-#define RETIRED(symbol, arity, since)
-#define UNSUPPORTED(symbol, arity, since)
-#define LOOKUP(symbol, arity, since)
-#include "entry/entry_points.inc"
+#define ENTRY(symbol, arity, since, needs, function) Implementation<::function> function;
+#define FAILING(...)
+#include "entry_points.inc"
+#undef ENTRY
+#undef FAILING
 
 }  // namespace cudasim::api

@@ -14,21 +14,15 @@ struct EntryPoint {
   void* (*address)();  // a cast is no constant, and lookups may come before our constructors
 };
 
-constexpr bool is_per_thread(std::string_view symbol) {
-  return symbol.ends_with("_ptds") || symbol.ends_with("_ptsz");
-}
-
-#define ENTRY(symbol, arity, since)                            \
-  {cudasim::base_name(#symbol), is_per_thread(#symbol), since, \
+#define ENTRY(symbol, arity, since, ...)                                \
+  {cudasim::base_name(#symbol), cudasim::is_per_thread(#symbol), since, \
    [] { return reinterpret_cast<void*>(&symbol); }},
-#define SAME_AS(symbol, arity, since, other) ENTRY(symbol, arity, since)
-#define BEFORE_INIT ENTRY
-#define RETIRED ENTRY
-#define UNSUPPORTED ENTRY
-#define LOOKUP ENTRY
+#define FAILING ENTRY
 constexpr EntryPoint kEntryPoints[] = {
-#include "entry/entry_points.inc"
-};
+#include "entry_points.inc"
+    ENTRY(cuGetProcAddress, 4, 11030) ENTRY(cuGetProcAddress_v2, 5, 12000)};
+#undef ENTRY
+#undef FAILING
 
 struct Answer {
   const EntryPoint* entry = nullptr;

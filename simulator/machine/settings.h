@@ -40,6 +40,10 @@ constexpr std::string_view base_name(std::string_view symbol) {
   return symbol.substr(0, symbol.find('_'));
 }
 
+constexpr bool is_per_thread(std::string_view symbol) {
+  return symbol.ends_with("_ptds") || symbol.ends_with("_ptsz");
+}
+
 // Removes and returns the first item of a comma-separated list.
 std::string_view take_item(std::string_view& list);
 

@@ -12,7 +12,6 @@
 #include "machine/settings.h"
 #include "model/devices.h"
 #include "model/errors.h"
-#include "model/pauses.h"
 #include "model/progress.h"
 
 namespace cudasim {
@@ -79,7 +78,7 @@ CUresult serve(const char* symbol, Needs needs, void (*body)(void*), void* closu
   const std::string_view name = symbol;
   Call served;
   served.line.api = symbol;
-  served.per_thread_stream = name.ends_with("_ptds") || name.ends_with("_ptsz");
+  served.per_thread_stream = is_per_thread(name);
   pause_if_asked(name);
   for (Clock::time_point until{};; pause_until(until)) {
     const std::lock_guard one_at_a_time(lock);

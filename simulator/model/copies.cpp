@@ -10,14 +10,6 @@
 namespace cudasim {
 namespace {
 
-struct Side {
-  CUmemorytype type;
-  const void* host;
-  CUdeviceptr device;
-  CUarray array;
-  size_t x, y, z, pitch, height;
-};
-
 // Where the rows of one side are.
 struct Rows {
   CUdeviceptr first;
@@ -27,7 +19,7 @@ struct Rows {
   CUdeviceptr at(size_t y, size_t z) const { return first + z * layer_pitch + y * pitch; }
 };
 
-Rows array_rows(const Side& side, const CUDA_MEMCPY3D& copy) {
+Rows array_rows(const End& side, const CUDA_MEMCPY3D& copy) {
   const Array& array = the<Arrays>().at(side.array);
   require(checked_sum(side.x, copy.WidthInBytes) <= array.row_bytes());
   require(checked_sum(side.y, copy.Height) <= array.rows());
@@ -37,9 +29,8 @@ Rows array_rows(const Side& side, const CUDA_MEMCPY3D& copy) {
   return rows;
 }
 
-Rows linear_rows(const Side& side, const CUDA_MEMCPY3D& copy, CUmemAccess_flags access) {
-  const CUdeviceptr base = side.type == CU_MEMORYTYPE_HOST ? address_of(side.host) : side.device;
-  require(base != 0);
+Rows linear_rows(const End& side, const CUDA_MEMCPY3D& copy, CUmemAccess_flags access) {
+  require(side.address() != 0);
   if (copy.Height > 1 || copy.Depth > 1) require(side.pitch >= copy.WidthInBytes);
   if (copy.Depth > 1) require(side.height >= copy.Height);
 
@@ -48,7 +39,7 @@ Rows linear_rows(const Side& side, const CUDA_MEMCPY3D& copy, CUmemAccess_flags 
     return checked_sum(
         x, checked_sum(checked_product(y, side.pitch), checked_product(z, layer_pitch)));
   };
-  const CUdeviceptr first = checked_sum(base, offset(side.x, side.y, side.z));
+  const CUdeviceptr first = checked_sum(side.address(), offset(side.x, side.y, side.z));
   const size_t span = offset(copy.WidthInBytes, copy.Height - 1, copy.Depth - 1);
 
   if (side.type == CU_MEMORYTYPE_HOST) {
@@ -62,22 +53,10 @@ Rows linear_rows(const Side& side, const CUDA_MEMCPY3D& copy, CUmemAccess_flags 
   return {first, side.pitch, layer_pitch};
 }
 
-Rows rows_of(const Side& side, const CUDA_MEMCPY3D& copy, CUmemAccess_flags access) {
+Rows rows_of(const End& side, const CUDA_MEMCPY3D& copy, CUmemAccess_flags access) {
   require(side.type >= CU_MEMORYTYPE_HOST && side.type <= CU_MEMORYTYPE_UNIFIED);
   return side.type == CU_MEMORYTYPE_ARRAY ? array_rows(side, copy)
                                           : linear_rows(side, copy, access);
-}
-
-Rows source_rows(const CUDA_MEMCPY3D& copy) {
-  return rows_of({copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcArray, copy.srcXInBytes,
-                  copy.srcY, copy.srcZ, copy.srcPitch, copy.srcHeight},
-                 copy, CU_MEM_ACCESS_FLAGS_PROT_READ);
-}
-
-Rows target_rows(const CUDA_MEMCPY3D& copy) {
-  return rows_of({copy.dstMemoryType, copy.dstHost, copy.dstDevice, copy.dstArray, copy.dstXInBytes,
-                  copy.dstY, copy.dstZ, copy.dstPitch, copy.dstHeight},
-                 copy, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
 
 bool is_all_zeros(const Piece& piece) {
@@ -116,20 +95,30 @@ void copy_row(CUdeviceptr target, CUdeviceptr source, size_t bytes) {
 
 }  // namespace
 
+End source_of(const CUDA_MEMCPY3D& copy) {
+  return {copy.srcMemoryType, copy.srcHost, copy.srcDevice, copy.srcArray, copy.srcXInBytes,
+          copy.srcY,          copy.srcZ,    copy.srcPitch,  copy.srcHeight};
+}
+
+End target_of(const CUDA_MEMCPY3D& copy) {
+  return {copy.dstMemoryType, copy.dstHost, copy.dstDevice, copy.dstArray, copy.dstXInBytes,
+          copy.dstY,          copy.dstZ,    copy.dstPitch,  copy.dstHeight};
+}
+
 size_t bytes_moved(const CUDA_MEMCPY3D& copy) {
   return checked_product(checked_product(copy.WidthInBytes, copy.Height), copy.Depth);
 }
 
 void check(const CUDA_MEMCPY3D& copy) {
   if (bytes_moved(copy) == 0) return;
-  source_rows(copy);
-  target_rows(copy);
+  rows_of(source_of(copy), copy, CU_MEM_ACCESS_FLAGS_PROT_READ);
+  rows_of(target_of(copy), copy, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
 }
 
 void perform(const CUDA_MEMCPY3D& copy) {
   if (bytes_moved(copy) == 0) return;
-  const Rows source = source_rows(copy);
-  const Rows target = target_rows(copy);
+  const Rows source = rows_of(source_of(copy), copy, CU_MEM_ACCESS_FLAGS_PROT_READ);
+  const Rows target = rows_of(target_of(copy), copy, CU_MEM_ACCESS_FLAGS_PROT_READWRITE);
   for (size_t z = 0; z < copy.Depth; ++z) {
     for (size_t y = 0; y < copy.Height; ++y) {
       copy_row(target.at(y, z), source.at(y, z), copy.WidthInBytes);

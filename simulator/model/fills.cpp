@@ -24,8 +24,7 @@ void zero_row(CUdeviceptr start, size_t bytes) {
 void fill_row(CUdeviceptr start, size_t bytes, unsigned value, size_t element_size) {
   if (!track_fill(start, bytes, value == 0)) return;
   if (value == 0) return zero_row(start, bytes);
-  for (size_t done = 0; done < bytes;) {
-    const Piece piece = piece_at(start + done, bytes - done);
+  for_each_piece(start, bytes, [&](const Piece& piece, size_t) {
     if (element_size == 1) {
       std::memset(piece.data, static_cast<int>(value), piece.size);
     } else {
@@ -33,8 +32,7 @@ void fill_row(CUdeviceptr start, size_t bytes, unsigned value, size_t element_si
         std::memcpy(piece.data + at, &value, element_size);
       }
     }
-    done += piece.size;
-  }
+  });
 }
 
 }  // namespace

@@ -84,9 +84,7 @@ void destroy_graph(CUgraph graph) {
 }
 
 Executable instantiate(CUgraph graph, unsigned long long flags) {
-  Executable executable;
-  executable.graph = graph;
-  executable.flags = flags;
+  Executable executable{graph, {}, flags};
   append_steps(graph, executable);
   return executable;
 }
@@ -108,13 +106,10 @@ GraphFree plan_free(CUdeviceptr address) {
 }
 
 void commit(const GraphAllocation& allocation) {
-  Region region;
-  region.origin = Origin::kGraph;
-  region.start = allocation.parameters.dptr;
-  region.size = allocation.parameters.bytesize;
-  region.device = allocation.parameters.poolProps.location.id;
+  const CUDA_MEM_ALLOC_NODE_PARAMS& planned = allocation.parameters;
+  Region region = unplaced_region(Origin::kGraph, planned.poolProps.location.id, planned.bytesize);
+  region.start = planned.dptr;
   region.claim = graph_memory(region.device).claim(region.size);
-  region.storage = std::make_shared<Storage>(region.size);
   region.addresses = allocation.addresses;
   add_region(std::move(region));
 }

@@ -60,4 +60,14 @@ struct Piece {
 // As much as is contiguous of a checked range. Addresses that are not the device's are the host's.
 Piece piece_at(CUdeviceptr start, size_t bytes);
 
+// Calls `visit(piece, offset)` for each piece of host memory behind the allocated part of a range.
+template <typename Visit>
+void for_each_piece(uint64_t address, size_t bytes, Visit visit) {
+  for (size_t done = 0; done < bytes && region_containing(address + done) != nullptr;) {
+    const Piece piece = piece_at(address + done, bytes - done);
+    visit(piece, done);
+    done += piece.size;
+  }
+}
+
 }  // namespace cudasim

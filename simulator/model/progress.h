@@ -3,6 +3,7 @@
 // kernels before it have had the time that the settings give them.
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <memory>
@@ -22,7 +23,12 @@ struct Gate {
   uint32_t least = 0;
   bool has_opened = false;
 
-  bool is_open();
+  // The comparison is cyclic, as CU_STREAM_WAIT_VALUE_GEQ's is.
+  bool is_open() {
+    has_opened =
+        has_opened || static_cast<int32_t>(__atomic_load_n(word, __ATOMIC_ACQUIRE) - least) >= 0;
+    return has_opened;
+  }
 };
 
 // A point in a stream's work.
@@ -33,7 +39,10 @@ struct Mark {
   std::vector<std::shared_ptr<Gate>> gates;
   Clock::time_point time{};  // when the kernels before it end
 
-  bool is_finished() const;
+  bool is_finished() const {
+    return (time == Clock::time_point{} || time <= Clock::now()) &&
+           std::ranges::all_of(gates, &Gate::is_open);
+  }
 };
 
 // Thrown by a call that has to wait. `serve` releases its lock and makes the call again, so the

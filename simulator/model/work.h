@@ -27,6 +27,20 @@ inline constexpr CUgraphNodeType kNodeTypes[std::variant_size_v<Work>] = {
     CU_GRAPH_NODE_TYPE_MEMSET,  CU_GRAPH_NODE_TYPE_HOST,   CU_GRAPH_NODE_TYPE_MEM_ALLOC,
     CU_GRAPH_NODE_TYPE_MEM_FREE};
 
+// One end of a copy. `x` is in bytes.
+struct End {
+  CUmemorytype type;
+  const void* host = nullptr;
+  CUdeviceptr device = 0;
+  CUarray array = nullptr;
+  size_t x = 0, y = 0, z = 0, pitch = 0, height = 0;
+
+  CUdeviceptr address() const { return type == CU_MEMORYTYPE_HOST ? address_of(host) : device; }
+};
+
+End source_of(const CUDA_MEMCPY3D& copy);
+End target_of(const CUDA_MEMCPY3D& copy);
+
 // Fails if the work's arguments are wrong, whatever memory exists when it runs.
 void check(const CUDA_KERNEL_NODE_PARAMS& launch);
 

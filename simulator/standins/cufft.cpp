@@ -53,10 +53,6 @@ PLANS(cufftPlan2d)
 PLANS(cufftPlan3d)
 PLANS(cufftPlanMany)
 
-// The function's parameter at `place` receives the size of the workspace.
-#define NEEDS_NO_WORKSPACE(name, place) \
-  STANDIN name(UNUSED_##place, size_t* bytes) { return answer(bytes, 0, kInvalidValue); }
-
 NEEDS_NO_WORKSPACE(cufftGetSize, 1)
 NEEDS_NO_WORKSPACE(cufftMakePlan1d, 4)
 NEEDS_NO_WORKSPACE(cufftMakePlan2d, 4)

@@ -6,41 +6,29 @@ using namespace standin;
 namespace {
 
 // Values of curandStatus_t.
-constexpr int kNotInitialized = 101;
-constexpr int kLaunchFailure = 201;
+constexpr int kNoHandle = 101;
+constexpr int kInvalidValue = kNoHandle;
+constexpr int kExecutionFailed = 201;
 
-struct Generator {
+struct Handle {
   CUstream stream = nullptr;
 };
 
-int generate(const Generator* generator) {
-  if (generator == nullptr) return kNotInitialized;
-  return status_of(kLaunchFailure, [&] { launch_placeholder(generator->stream); });
-}
-
 }  // namespace
 
-STANDIN curandCreateGenerator(Generator** generator) { return create(generator, kNotInitialized); }
-
-STANDIN curandDestroyGenerator(Generator* generator) { return destroy(generator); }
-
-STANDIN curandSetStream(Generator* generator, CUstream stream) {
-  return answer(generator ? &generator->stream : nullptr, stream, kNotInitialized);
-}
-
+CREATES(curandCreateGenerator, Handle)
+DESTROYS(curandDestroyGenerator, Handle)
+SETS(curandSetStream, stream)
 IGNORED(curandSetPseudoRandomGeneratorSeed)
 IGNORED(curandSetGeneratorOffset)
 IGNORED(curandSetGeneratorOrdering)
 
-#define GENERATES(name) \
-  STANDIN name(const Generator* generator) { return generate(generator); }
-
-GENERATES(curandGenerate)
-GENERATES(curandGenerateLongLong)
-GENERATES(curandGenerateUniform)
-GENERATES(curandGenerateUniformDouble)
-GENERATES(curandGenerateNormal)
-GENERATES(curandGenerateNormalDouble)
-GENERATES(curandGenerateLogNormal)
-GENERATES(curandGenerateLogNormalDouble)
-GENERATES(curandGeneratePoisson)
+ROUTINE(curandGenerate)
+ROUTINE(curandGenerateLongLong)
+ROUTINE(curandGenerateUniform)
+ROUTINE(curandGenerateUniformDouble)
+ROUTINE(curandGenerateNormal)
+ROUTINE(curandGenerateNormalDouble)
+ROUTINE(curandGenerateLogNormal)
+ROUTINE(curandGenerateLogNormalDouble)
+ROUTINE(curandGeneratePoisson)

@@ -8,6 +8,7 @@ namespace {
 
 // Values of cusolverStatus_t.
 constexpr int kNotInitialized = 1;
+constexpr int kNoHandle = kNotInitialized;
 constexpr int kInvalidValue = 3;
 constexpr int kExecutionFailed = 6;
 
@@ -15,31 +16,15 @@ struct Handle {
   CUstream stream = nullptr;
 };
 
-int routine(const Handle* handle) {
-  if (handle == nullptr) return kNotInitialized;
-  return status_of(kExecutionFailed, [&] { launch_placeholder(handle->stream); });
-}
-
 }  // namespace
 
-STANDIN cusolverDnCreate(Handle** handle) {
-  if (status_of(kNotInitialized, [] {}) != kSuccess) return kNotInitialized;
-  return create(handle, kInvalidValue);
-}
+STARTS(cusolverDnCreate)
+DESTROYS(cusolverDnDestroy, Handle)
+SETS(cusolverDnSetStream, stream)
+GETS(cusolverDnGetStream, stream)
 
-STANDIN cusolverDnDestroy(Handle* handle) { return destroy(handle); }
-
-STANDIN cusolverDnSetStream(Handle* handle, CUstream stream) {
-  return answer(handle ? &handle->stream : nullptr, stream, kNotInitialized);
-}
-
-STANDIN cusolverDnGetStream(const Handle* handle, CUstream* stream) {
-  return handle ? answer(stream, handle->stream, kInvalidValue) : kNotInitialized;
-}
-
-#define OPTIONS(name)                                                                         \
-  STANDIN cusolverDnCreate##name(Opaque** options) { return create(options, kInvalidValue); } \
-  STANDIN cusolverDnDestroy##name(Opaque* options) { return destroy(options); }
+#define OPTIONS(name) \
+  CREATES(cusolverDnCreate##name, Opaque) DESTROYS(cusolverDnDestroy##name, Opaque)
 
 OPTIONS(Params)
 OPTIONS(GesvdjInfo)
@@ -54,24 +39,23 @@ IGNORED(cusolverDnXsyevjSetMaxSweeps)
 IGNORED(cusolverDnXsyevjSetSortEig)
 IGNORED(cusolverDnXsyevjSetTolerance)
 
-#define ROUTINE(name) \
-  STANDIN cusolverDn##name(const Handle* handle) { return routine(handle); }
+#define DENSE(name) ROUTINE(cusolverDn##name)
 
 // The routine has a query whose parameter at `place` receives the length of the workspace.
 #define WITH_WORKSPACE(name, place)                                      \
-  ROUTINE(name)                                                          \
+  DENSE(name)                                                            \
   STANDIN cusolverDn##name##_bufferSize(UNUSED_##place, int* elements) { \
     return answer(elements, 1, kInvalidValue);                           \
   }
 
 // The same for a routine that takes any type, and has a workspace on each side.
 #define GENERIC(name, place)                                                                  \
-  ROUTINE(name)                                                                               \
+  DENSE(name)                                                                                 \
   STANDIN cusolverDn##name##_bufferSize(UNUSED_##place, size_t* on_device, size_t* on_host) { \
     return answer(on_device, 8, kInvalidValue) | answer(on_host, 0, kInvalidValue);           \
   }
 
-#define IN_EACH_PRECISION(name) ROUTINE(S##name) ROUTINE(D##name) ROUTINE(C##name) ROUTINE(Z##name)
+#define IN_EACH_PRECISION(name) DENSE(S##name) DENSE(D##name) DENSE(C##name) DENSE(Z##name)
 #define REAL_AND_COMPLEX(real, complex, place) \
   WITH_WORKSPACE(S##real, place)               \
   WITH_WORKSPACE(D##real, place)               \
@@ -97,8 +81,8 @@ REAL_AND_COMPLEX(syevd, heevd, 7)
 REAL_AND_COMPLEX(syevj, heevj, 7)
 REAL_AND_COMPLEX(syevjBatched, heevjBatched, 7)
 REAL_AND_COMPLEX(sytrd, hetrd, 8)
-ROUTINE(Xgetrs)
-ROUTINE(Xpotrs)
+DENSE(Xgetrs)
+DENSE(Xpotrs)
 GENERIC(Xgeev, 17)
 GENERIC(Xgeqrf, 10)
 GENERIC(Xgesvd, 18)

@@ -7,7 +7,7 @@ using namespace standin;
 namespace {
 
 // Values of cusparseStatus_t.
-constexpr int kNotInitialized = 1;
+constexpr int kNoHandle = 1;
 constexpr int kInvalidValue = 3;
 constexpr int kExecutionFailed = 6;
 
@@ -17,44 +17,25 @@ struct Handle {
 
 }  // namespace
 
-STANDIN cusparseCreate(Handle** handle) { return create(handle, kInvalidValue); }
+CREATES(cusparseCreate, Handle)
+DESTROYS(cusparseDestroy, Handle)
+SETS(cusparseSetStream, stream)
 
-STANDIN cusparseDestroy(Handle* handle) { return destroy(handle); }
-
-STANDIN cusparseSetStream(Handle* handle, CUstream stream) {
-  return answer(handle ? &handle->stream : nullptr, stream, kNotInitialized);
-}
-
-#define CREATES(name) \
-  STANDIN cusparseCreate##name(Opaque** descriptor) { return create(descriptor, kInvalidValue); }
-#define DESTROYS(name) \
-  STANDIN cusparseDestroy##name(Opaque* descriptor) { return destroy(descriptor); }
-
-CREATES(Coo)
-CREATES(Csc)
-CREATES(Csr)
-CREATES(DnMat)
-CREATES(DnVec)
-DESTROYS(DnMat)
-DESTROYS(DnVec)
-DESTROYS(SpMat)
+CREATES(cusparseCreateCoo, Opaque)
+CREATES(cusparseCreateCsc, Opaque)
+CREATES(cusparseCreateCsr, Opaque)
+CREATES(cusparseCreateDnMat, Opaque)
+CREATES(cusparseCreateDnVec, Opaque)
+DESTROYS(cusparseDestroyDnMat, Opaque)
+DESTROYS(cusparseDestroyDnVec, Opaque)
+DESTROYS(cusparseDestroySpMat, Opaque)
 IGNORED(cusparseCsrSetStridedBatch)
 IGNORED(cusparseDnMatSetStridedBatch)
 IGNORED(cusparseSDDMM_preprocess)
 IGNORED(cusparseSetPointerMode)
 
-#define ROUTINE(name)                                                                \
-  STANDIN name(const Handle* handle) {                                               \
-    if (handle == nullptr) return kNotInitialized;                                   \
-    return status_of(kExecutionFailed, [&] { launch_placeholder(handle->stream); }); \
-  }
-
 // The routine has a query whose parameter at `place` receives the size of the workspace.
-#define PRODUCT(name, place)                                 \
-  ROUTINE(name)                                              \
-  STANDIN name##_bufferSize(UNUSED_##place, size_t* bytes) { \
-    return answer(bytes, 0, kInvalidValue);                  \
-  }
+#define PRODUCT(name, place) ROUTINE(name) NEEDS_NO_WORKSPACE(name##_bufferSize, place)
 
 ROUTINE(cusparseXcoo2csr)
 PRODUCT(cusparseSDDMM, 10)

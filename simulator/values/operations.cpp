@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "model/call.h"
+#include "model/streams.h"
+
 namespace cudasim {
 namespace {
 
@@ -28,25 +31,6 @@ Operation* sealed_operation() {
   return operation != nullptr && (operation->flags & kSealed) != 0 ? operation : nullptr;
 }
 
-bool enter_operation(Operation operation) {
-  if (Operation* outer = sealed_operation()) {
-    outer->flags |= operation.flags & kReadsSize;
-    return false;
-  }
-  if (depth == nested.size()) return false;
-  if (depth > 0) operation.flags |= nested[depth - 1].flags & kReadsSize;
-  if ((operation.flags & kAllThreads) != 0) ++sharing;
-  nested[depth++] = operation;
-  return true;
-}
-
-unsigned leave_operation(bool seals_outer) {
-  const unsigned flags = nested[--depth].flags;
-  if ((flags & kAllThreads) != 0 && --sharing == 0) ++period;
-  if (seals_outer && depth > 0) nested[depth - 1].flags |= flags & kSealed;
-  return flags;
-}
-
 bool seal_operation() {
   if (depth == 0 && sharing > 0) joined_period = period;
   Operation* operation = current_operation();
@@ -55,3 +39,31 @@ bool seal_operation() {
 }
 
 }  // namespace cudasim
+
+using namespace cudasim;
+
+bool cudasim_enter(unsigned flags, uint64_t count) {
+  const auto lock = lock_model();
+  if (Operation* outer = sealed_operation()) {
+    outer->flags |= flags & kReadsSize;
+    return false;
+  }
+  if (depth == nested.size()) return false;
+  if (depth > 0) flags |= nested[depth - 1].flags & kReadsSize;
+  if ((flags & kAllThreads) != 0) ++sharing;
+  nested[depth++] = {flags, count};
+  return true;
+}
+
+unsigned cudasim_leave(bool seals_outer) {
+  const auto lock = lock_model();
+  const unsigned flags = nested[--depth].flags;
+  if ((flags & kAllThreads) != 0 && --sharing == 0) ++period;
+  if (seals_outer && depth > 0) nested[depth - 1].flags |= flags & kSealed;
+  return flags | (capturing_streams().empty() ? 0U : kCaptured);
+}
+
+bool cudasim_is_in_operation() {
+  const auto lock = lock_model();
+  return current_operation() != nullptr;
+}

@@ -18,9 +18,6 @@ Operation* current_operation();
 // The same, but null unless it is sealed.
 Operation* sealed_operation();
 
-bool enter_operation(Operation operation);
-unsigned leave_operation(bool seals_outer);
-
 // Call this for each kernel. Returns false if the kernel belongs to no operation.
 bool seal_operation();
 

@@ -21,12 +21,17 @@ namespace {
 // The live tensors inside the segments of PyTorch's cache: their sizes, by their addresses.
 struct Blocks : std::map<CUdeviceptr, size_t> {};
 
+// Makes the run dry, so that no uncomputed value reaches the user's files.
+void make_run_dry() {
+  if (cudasim_make_run_dry != nullptr) cudasim_make_run_dry();
+}
+
 // Reports a read once the driver call in progress has released its lock.
 void report_after_call(Cause cause, bool decides_size) {
   make_run_dry();
   if (call().has_read_uncomputed) return;
   call().has_read_uncomputed = true;
-  call().callbacks.emplace_back([=] { report_read(cause, decides_size); });
+  call().callbacks.emplace_back([=] { cudasim_report(cause, decides_size); });
 }
 
 bool track_download(CUdeviceptr target, CUdeviceptr source, size_t bytes) {
@@ -154,7 +159,13 @@ void track_kernel_in_graph() {
   if (tracks_values() && !seal_operation()) mark_everything("the replay of a CUDA graph");
 }
 
-void track_block(CUdeviceptr start, int64_t bytes) {
+}  // namespace cudasim
+
+using namespace cudasim;
+
+void cudasim_note_block(uint64_t start, int64_t bytes) {
+  if (!tracks_values() || !is_device_address(start)) return;
+  const auto lock = lock_model();
   if (bytes > 0) {
     the<Blocks>()[start] = bytes;
   } else {
@@ -169,12 +180,9 @@ void track_block(CUdeviceptr start, int64_t bytes) {
   if (bytes > 0) zero_in_place(start, bytes);
 }
 
-void make_run_dry() {
-  if (cudasim_make_run_dry != nullptr) cudasim_make_run_dry();
-}
-
-void report_read(Cause cause, bool decides_size) {
+// The guard finds the user's line. The caller must not hold the driver's lock.
+void cudasim_report(const char* cause, bool decides_size) {
+  if (!tracks_values()) return;
+  make_run_dry();
   if (guard_report_uncomputed != nullptr) guard_report_uncomputed(cause, decides_size ? 1 : 0);
 }
-
-}  // namespace cudasim

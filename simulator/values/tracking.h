@@ -14,13 +14,4 @@ bool track_fill(CUdeviceptr start, size_t bytes, bool is_zero);
 void track_launch(const Function& kernel, void** arguments, void** extra);
 void track_kernel_in_graph();
 
-// See cudasim_note_block.
-void track_block(CUdeviceptr start, int64_t bytes);
-
-// Makes the run dry, so that no uncomputed value reaches the user's files.
-void make_run_dry();
-
-// Tells the guard, which finds the user's line. The caller must not hold the driver's lock.
-void report_read(Cause cause, bool decides_size);
-
 }  // namespace cudasim

@@ -17,7 +17,7 @@ from simulator.simulated import (
     words,
 )
 
-ENTRY_POINTS = Path(__file__).parents[2] / "simulator/entry/entry_points.inc"
+ENTRY_POINTS = "simulator/entry_points.inc"
 
 
 @simulated()
@@ -81,7 +81,10 @@ def test_a_child_can_start_the_driver_only_if_its_parent_had_not(cuda):
 
 @simulated()
 def test_every_export_is_what_a_lookup_at_its_version_gives(cuda):
-    entries = re.findall(r"^[A-Z_]+\((\w+), \d+, (\d+)", ENTRY_POINTS.read_text(), re.MULTILINE)
+    table = Path(os.environ["CUDAGUARD_BUILD"], ENTRY_POINTS).read_text()
+    entries = re.findall(r"^[A-Z_]+\((\w+), \d+, (\d+)", table, re.MULTILINE)
+    entries += [("cuGetProcAddress", 11030), ("cuGetProcAddress_v2", 12000)]
+    assert {("cuMemAlloc_v2", "3020"), ("cuMemcpyHtoD_v2_ptds", "7000")} < set(entries)
     assert len(entries) > 400
     for symbol, since in entries:
         flags = 2 if symbol.endswith(("_ptds", "_ptsz")) else 0

@@ -49,6 +49,12 @@ int destroy(T* object) {
   return kSuccess;
 }
 
+template <typename Handle>
+int launch_on(const Handle* handle, int if_null, int failure) {
+  if (handle == nullptr) return if_null;
+  return status_of(failure, [&] { launch_placeholder(handle->stream); });
+}
+
 // A descriptor whose contents no stand-in reads.
 struct Opaque {};
 
@@ -57,6 +63,38 @@ struct Opaque {};
 // A function whose arguments would only change values that are not computed.
 #define IGNORED(name) \
   STANDIN name() { return standin::kSuccess; }
+
+// The macros below use these names, which each library defines: `Handle`, which has a `stream`, and
+// the statuses `kNotInitialized`, `kNoHandle`, `kInvalidValue` and `kExecutionFailed`.
+
+// A function that is one launch on its handle's stream.
+#define ROUTINE(name) \
+  STANDIN name(const Handle* handle) { return launch_on(handle, kNoHandle, kExecutionFailed); }
+
+#define CREATES(name, Type) \
+  STANDIN name(Type** object) { return create(object, kInvalidValue); }
+#define DESTROYS(name, Type) \
+  STANDIN name(Type* object) { return destroy(object); }
+
+// Creates a handle in a library that starts CUDA to do so.
+#define STARTS(name)                                                           \
+  STANDIN name(Handle** handle) {                                              \
+    if (status_of(kNotInitialized, [] {}) != kSuccess) return kNotInitialized; \
+    return create(handle, kInvalidValue);                                      \
+  }
+
+#define SETS(name, field)                                               \
+  STANDIN name(Handle* handle, decltype(Handle::field) value) {         \
+    return answer(handle ? &handle->field : nullptr, value, kNoHandle); \
+  }
+#define GETS(name, field)                                                    \
+  STANDIN name(const Handle* handle, decltype(Handle::field)* value) {       \
+    return handle ? answer(value, handle->field, kInvalidValue) : kNoHandle; \
+  }
+
+// The function's parameter at `place` receives the size of the workspace.
+#define NEEDS_NO_WORKSPACE(name, place) \
+  STANDIN name(UNUSED_##place, size_t* bytes) { return answer(bytes, 0, kInvalidValue); }
 
 // So many parameters that are never read.
 #define UNUSED_1 Unused
@@ -69,6 +107,7 @@ struct Opaque {};
 #define UNUSED_10 UNUSED_5, UNUSED_5
 #define UNUSED_11 UNUSED_10, Unused
 #define UNUSED_12 UNUSED_11, Unused
+#define UNUSED_15 UNUSED_10, UNUSED_5
 #define UNUSED_16 UNUSED_8, UNUSED_8
 #define UNUSED_17 UNUSED_16, Unused
 #define UNUSED_18 UNUSED_17, Unused

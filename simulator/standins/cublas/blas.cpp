@@ -21,10 +21,7 @@ struct Handle {
   int atomics_mode = 0;
 };
 
-int routine(const Handle* handle) {
-  if (handle == nullptr) return kNotInitialized;
-  return status_of(kExecutionFailed, [&] { launch_placeholder(handle->stream); });
-}
+int routine(const Handle* handle) { return launch_on(handle, kNoHandle, kExecutionFailed); }
 
 // A routine with a scalar result. If the host is to get it, the call waits, and the result is 0.
 int reduction(const Handle* handle, void* result, size_t bytes) {
@@ -67,30 +64,17 @@ size_t size_of(cudaDataType type) {
 
 }  // namespace
 
-STANDIN cublasCreate_v2(Handle** handle) {
-  if (status_of(kNotInitialized, [] {}) != kSuccess) return kNotInitialized;
-  return create(handle, kInvalidValue);
-}
+STARTS(cublasCreate_v2)
+DESTROYS(cublasDestroy_v2, Handle)
 
-STANDIN cublasDestroy_v2(Handle* handle) { return destroy(handle); }
+#define PROPERTY(name, field) SETS(cublasSet##name, field) GETS(cublasGet##name, field)
 
-#define PROPERTY(setter, getter, field)                                            \
-  STANDIN setter(Handle* handle, decltype(Handle::field) value) {                  \
-    return answer(handle ? &handle->field : nullptr, value, kNotInitialized);      \
-  }                                                                                \
-  STANDIN getter(const Handle* handle, decltype(Handle::field)* value) {           \
-    return handle ? answer(value, handle->field, kInvalidValue) : kNotInitialized; \
-  }
-
-PROPERTY(cublasSetStream_v2, cublasGetStream_v2, stream)
-PROPERTY(cublasSetPointerMode_v2, cublasGetPointerMode_v2, pointer_mode)
-PROPERTY(cublasSetMathMode, cublasGetMathMode, math_mode)
-PROPERTY(cublasSetAtomicsMode, cublasGetAtomicsMode, atomics_mode)
+PROPERTY(Stream_v2, stream)
+PROPERTY(PointerMode_v2, pointer_mode)
+PROPERTY(MathMode, math_mode)
+PROPERTY(AtomicsMode, atomics_mode)
 IGNORED(cublasSetWorkspace_v2)
 IGNORED(cublasSetSmCountTarget)
-
-#define ROUTINE(name) \
-  STANDIN name(const Handle* handle) { return routine(handle); }
 
 #define IN_EACH_PRECISION(define, name) \
   define(cublasS##name) define(cublasD##name) define(cublasC##name) define(cublasZ##name)
@@ -125,44 +109,35 @@ ROUTINE(cublasGemmGroupedBatchedEx)
 ROUTINE(cublasAxpyEx)
 ROUTINE(cublasScalEx)
 
-#define OF_ONE_VECTOR(name, bytes)                                           \
-  STANDIN name(const Handle* handle, Unused, Unused, Unused, void* result) { \
-    return reduction(handle, result, bytes);                                 \
-  }
-#define OF_TWO_VECTORS(name, bytes)                                                          \
-  STANDIN name(const Handle* handle, Unused, Unused, Unused, Unused, Unused, void* result) { \
-    return reduction(handle, result, bytes);                                                 \
+// The parameter at `place` after the handle receives a result of so many bytes.
+#define REDUCTION(name, place, bytes)                                \
+  STANDIN name(const Handle* handle, UNUSED_##place, void* result) { \
+    return reduction(handle, result, bytes);                         \
   }
 
-OF_ONE_VECTOR(cublasSnrm2_v2, 4)
-OF_ONE_VECTOR(cublasDnrm2_v2, 8)
-OF_ONE_VECTOR(cublasSasum_v2, 4)
-OF_ONE_VECTOR(cublasDasum_v2, 8)
-OF_TWO_VECTORS(cublasSdot_v2, 4)
-OF_TWO_VECTORS(cublasDdot_v2, 8)
-OF_TWO_VECTORS(cublasCdotu_v2, 8)
-OF_TWO_VECTORS(cublasCdotc_v2, 8)
-OF_TWO_VECTORS(cublasZdotu_v2, 16)
-OF_TWO_VECTORS(cublasZdotc_v2, 16)
+REDUCTION(cublasSnrm2_v2, 3, 4)
+REDUCTION(cublasDnrm2_v2, 3, 8)
+REDUCTION(cublasSasum_v2, 3, 4)
+REDUCTION(cublasDasum_v2, 3, 8)
+REDUCTION(cublasSdot_v2, 5, 4)
+REDUCTION(cublasDdot_v2, 5, 8)
+REDUCTION(cublasCdotu_v2, 5, 8)
+REDUCTION(cublasCdotc_v2, 5, 8)
+REDUCTION(cublasZdotu_v2, 5, 16)
+REDUCTION(cublasZdotc_v2, 5, 16)
 
-STANDIN cublasDotEx(const Handle* handle, Unused, Unused, Unused, Unused, Unused, Unused, Unused,
-                    void* result, cudaDataType type) {
+STANDIN cublasDotEx(const Handle* handle, UNUSED_7, void* result, cudaDataType type) {
   return reduction(handle, result, size_of(type));
 }
 
-#define GETRF(name)                                                                           \
-  STANDIN name(const Handle* handle, Unused, Unused, Unused, Unused, int* infos, int count) { \
-    return factorisation(handle, infos, count);                                               \
+#define GETRF(name)                                                     \
+  STANDIN name(const Handle* handle, UNUSED_4, int* infos, int count) { \
+    return factorisation(handle, infos, count);                         \
   }
-#define GETRS(name)                                                                          \
-  STANDIN name(const Handle* handle, Unused, Unused, Unused, Unused, Unused, Unused, Unused, \
-               Unused, int* info) {                                                          \
-    return with_host_info(handle, info);                                                     \
-  }
-#define GEQRF(name)                                                                       \
-  STANDIN name(const Handle* handle, Unused, Unused, Unused, Unused, Unused, int* info) { \
-    return with_host_info(handle, info);                                                  \
-  }
+#define GETRS(name) \
+  STANDIN name(const Handle* handle, UNUSED_8, int* info) { return with_host_info(handle, info); }
+#define GEQRF(name) \
+  STANDIN name(const Handle* handle, UNUSED_5, int* info) { return with_host_info(handle, info); }
 
 IN_EACH_PRECISION(GEQRF, geqrfBatched)
 IN_EACH_PRECISION(GETRS, gelsBatched)

@@ -50,9 +50,9 @@ int create_with(Attributes** output, Attributes initial) {
 
 }  // namespace
 
-STANDIN cublasLtCreate(Opaque** handle) { return create(handle, kInvalidValue); }
-
-STANDIN cublasLtDestroy(Opaque* handle) { return destroy(handle); }
+CREATES(cublasLtCreate, Opaque)
+DESTROYS(cublasLtDestroy, Opaque)
+CREATES(cublasLtMatmulPreferenceCreate, Attributes)
 
 STANDIN cublasLtMatmulDescCreate(Attributes** operation, int compute_type, int scale_type) {
   enum { kComputeType, kScaleType };
@@ -70,12 +70,8 @@ STANDIN cublasLtMatrixLayoutCreate(Attributes** layout, int type, uint64_t rows,
                               {kBatchCount, bytes_of(1)}});
 }
 
-STANDIN cublasLtMatmulPreferenceCreate(Attributes** preference) {
-  return create_with(preference, {});
-}
-
 #define HAS_ATTRIBUTES(kind)                                                                     \
-  STANDIN kind##Destroy(Attributes* attributes) { return destroy(attributes); }                  \
+  DESTROYS(kind##Destroy, Attributes)                                                            \
   STANDIN kind##SetAttribute(Attributes* attributes, int name, const char* value, size_t size) { \
     return set(attributes, name, value, size);                                                   \
   }                                                                                              \
@@ -88,8 +84,7 @@ HAS_ATTRIBUTES(cublasLtMatmulDesc)
 HAS_ATTRIBUTES(cublasLtMatrixLayout)
 HAS_ATTRIBUTES(cublasLtMatmulPreference)
 
-STANDIN cublasLtMatmulAlgoGetHeuristic(Unused, Unused, Unused, Unused, Unused, Unused, Unused,
-                                       int wanted, HeuristicResult* results, int* count) {
+STANDIN cublasLtMatmulAlgoGetHeuristic(UNUSED_7, int wanted, HeuristicResult* results, int* count) {
   if (wanted < 1 || results == nullptr) return kInvalidValue;
   results[0] = {{}, 0, kSuccess, 1, {}};
   return answer(count, 1, kInvalidValue);
@@ -104,7 +99,6 @@ STANDIN cublasLtMatmulAlgoGetHeuristic(Unused, Unused, Unused, Unused, Unused, U
 ALGORITHM_QUERY(cublasLtMatmulAlgoConfigGetAttribute)
 ALGORITHM_QUERY(cublasLtMatmulAlgoCapGetAttribute)
 
-STANDIN cublasLtMatmul(Unused, Unused, Unused, Unused, Unused, Unused, Unused, Unused, Unused,
-                       Unused, Unused, Unused, Unused, Unused, Unused, CUstream stream) {
+STANDIN cublasLtMatmul(UNUSED_15, CUstream stream) {
   return status_of(kExecutionFailed, [&] { launch_placeholder(stream); });
 }

@@ -105,10 +105,10 @@ Value value_of(const Descriptor& descriptor, int attribute, int64_t& number) {
 }  // namespace
 
 STANDIN cudnnBackendCreateDescriptor(Unused, Descriptor** descriptor) {
-  return create(descriptor, kBadParameter);
+  return create(descriptor, kInvalidValue);
 }
 
-STANDIN cudnnBackendDestroyDescriptor(Descriptor* descriptor) { return destroy(descriptor); }
+DESTROYS(cudnnBackendDestroyDescriptor, Descriptor)
 
 STANDIN cudnnBackendSetAttribute(Descriptor* descriptor, int attribute, int type, int64_t count,
                                  const void* elements) {
@@ -134,7 +134,7 @@ STANDIN cudnnBackendSetAttribute(Descriptor* descriptor, int attribute, int type
 
 STANDIN cudnnBackendGetAttribute(const Descriptor* descriptor, int attribute, Unused, int64_t room,
                                  int64_t* count, void* elements) {
-  if (descriptor == nullptr) return kBadParameter;
+  if (descriptor == nullptr) return kInvalidValue;
   int64_t number = 0;
   const Value value = value_of(*descriptor, attribute, number);
   const int64_t given = elements != nullptr ? std::min(room, value.count) : 0;
@@ -153,4 +153,4 @@ STANDIN cudnnBackendGetAttribute(const Descriptor* descriptor, int attribute, Un
 }
 
 IGNORED(cudnnBackendFinalize)
-OPERATION(cudnnBackendExecute)
+ROUTINE(cudnnBackendExecute)

@@ -8,7 +8,8 @@ namespace standin::cudnn {
 
 // Values of cudnnStatus_t.
 constexpr int kNotInitialized = 1001;
-constexpr int kBadParameter = 2000;
+constexpr int kInvalidValue = 2000;
+constexpr int kNoHandle = kInvalidValue;
 constexpr int kExecutionFailed = 5000;
 
 struct Handle {
@@ -21,16 +22,7 @@ struct Tensor {
   std::vector<int> sizes;
 };
 
-// An operation is one launch on the handle's stream.
-int operation(const Handle* handle);
-
 }  // namespace standin::cudnn
 
-#define OPERATION(name) \
-  STANDIN name(const standin::cudnn::Handle* handle) { return standin::cudnn::operation(handle); }
-
-#define DESCRIPTOR(name, Type)                                         \
-  STANDIN cudnnCreate##name##Descriptor(Type** descriptor) {           \
-    return standin::create(descriptor, standin::cudnn::kBadParameter); \
-  }                                                                    \
-  STANDIN cudnnDestroy##name##Descriptor(Type* descriptor) { return standin::destroy(descriptor); }
+#define DESCRIPTOR(name, Type) \
+  CREATES(cudnnCreate##name##Descriptor, Type) DESTROYS(cudnnDestroy##name##Descriptor, Type)

@@ -9,19 +9,17 @@ using namespace standin::cudnn;
 namespace {
 
 int describe(Tensor* tensor, int type, int rank, const int* sizes) {
-  if (tensor == nullptr || rank < 0 || sizes == nullptr) return kBadParameter;
+  if (tensor == nullptr || rank < 0 || sizes == nullptr) return kInvalidValue;
   *tensor = {type, {sizes, sizes + rank}};
   return kSuccess;
 }
 
 int read_description(const Tensor* tensor, int room, int* type, int* rank, int* sizes) {
-  if (tensor == nullptr || rank == nullptr || sizes == nullptr) return kBadParameter;
+  if (tensor == nullptr || rank == nullptr || sizes == nullptr) return kInvalidValue;
   *rank = static_cast<int>(tensor->sizes.size());
   std::copy_n(tensor->sizes.begin(), std::min(room, *rank), sizes);
-  return answer(type, tensor->type, kBadParameter);
+  return answer(type, tensor->type, kInvalidValue);
 }
-
-int no_bytes(size_t* bytes) { return answer(bytes, 0, kBadParameter); }
 
 }  // namespace
 
@@ -54,12 +52,12 @@ STANDIN cudnnGetTensorNdDescriptor(const Tensor* tensor, int room, int* type, in
 
 DESCRIPTOR(Activation, Opaque)
 IGNORED(cudnnSetActivationDescriptor)
-OPERATION(cudnnActivationForward)
-OPERATION(cudnnActivationBackward)
-OPERATION(cudnnSoftmaxForward)
-OPERATION(cudnnSoftmaxBackward)
-OPERATION(cudnnAddTensor)
-OPERATION(cudnnTransformTensor)
+ROUTINE(cudnnActivationForward)
+ROUTINE(cudnnActivationBackward)
+ROUTINE(cudnnSoftmaxForward)
+ROUTINE(cudnnSoftmaxBackward)
+ROUTINE(cudnnAddTensor)
+ROUTINE(cudnnTransformTensor)
 
 // XLA describes a convolution this way too, although it runs it as a graph.
 DESCRIPTOR(Convolution, Opaque)
@@ -70,50 +68,29 @@ IGNORED(cudnnSetConvolutionMathType)
 DESCRIPTOR(Pooling, Opaque)
 IGNORED(cudnnSetPooling2dDescriptor)
 IGNORED(cudnnSetPoolingNdDescriptor)
-OPERATION(cudnnPoolingForward)
-OPERATION(cudnnPoolingBackward)
+ROUTINE(cudnnPoolingForward)
+ROUTINE(cudnnPoolingBackward)
 
 DESCRIPTOR(SpatialTransformer, Opaque)
 IGNORED(cudnnSetSpatialTransformerNdDescriptor)
-OPERATION(cudnnSpatialTfGridGeneratorForward)
-OPERATION(cudnnSpatialTfGridGeneratorBackward)
-OPERATION(cudnnSpatialTfSamplerForward)
-OPERATION(cudnnSpatialTfSamplerBackward)
+ROUTINE(cudnnSpatialTfGridGeneratorForward)
+ROUTINE(cudnnSpatialTfGridGeneratorBackward)
+ROUTINE(cudnnSpatialTfSamplerForward)
+ROUTINE(cudnnSpatialTfSamplerBackward)
 
-OPERATION(cudnnBatchNormalizationForwardInference)
-OPERATION(cudnnBatchNormalizationForwardTraining)
-OPERATION(cudnnBatchNormalizationForwardTrainingEx)
-OPERATION(cudnnBatchNormalizationBackward)
-OPERATION(cudnnBatchNormalizationBackwardEx)
-
-STANDIN cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(Unused, Unused, Unused, Unused,
-                                                                 Unused, Unused, Unused, Unused,
-                                                                 size_t* bytes) {
-  return no_bytes(bytes);
-}
-
-STANDIN cudnnGetBatchNormalizationBackwardExWorkspaceSize(Unused, Unused, Unused, Unused, Unused,
-                                                          Unused, Unused, Unused, Unused, Unused,
-                                                          size_t* bytes) {
-  return no_bytes(bytes);
-}
-
-STANDIN cudnnGetBatchNormalizationTrainingExReserveSpaceSize(Unused, Unused, Unused, Unused, Unused,
-                                                             size_t* bytes) {
-  return no_bytes(bytes);
-}
+ROUTINE(cudnnBatchNormalizationForwardInference)
+ROUTINE(cudnnBatchNormalizationForwardTraining)
+ROUTINE(cudnnBatchNormalizationForwardTrainingEx)
+ROUTINE(cudnnBatchNormalizationBackward)
+ROUTINE(cudnnBatchNormalizationBackwardEx)
+NEEDS_NO_WORKSPACE(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize, 8)
+NEEDS_NO_WORKSPACE(cudnnGetBatchNormalizationBackwardExWorkspaceSize, 10)
+NEEDS_NO_WORKSPACE(cudnnGetBatchNormalizationTrainingExReserveSpaceSize, 5)
 
 DESCRIPTOR(CTCLoss, Opaque)
 IGNORED(cudnnSetCTCLossDescriptorEx)
 IGNORED(cudnnSetCTCLossDescriptor_v9)
-OPERATION(cudnnCTCLoss)
-OPERATION(cudnnCTCLoss_v8)
-
-STANDIN cudnnGetCTCLossWorkspaceSize(Unused, Unused, Unused, Unused, Unused, Unused, Unused, Unused,
-                                     size_t* bytes) {
-  return no_bytes(bytes);
-}
-
-STANDIN cudnnGetCTCLossWorkspaceSize_v8(Unused, Unused, Unused, Unused, Unused, size_t* bytes) {
-  return no_bytes(bytes);
-}
+ROUTINE(cudnnCTCLoss)
+ROUTINE(cudnnCTCLoss_v8)
+NEEDS_NO_WORKSPACE(cudnnGetCTCLossWorkspaceSize, 8)
+NEEDS_NO_WORKSPACE(cudnnGetCTCLossWorkspaceSize_v8, 5)

@@ -68,7 +68,7 @@ IGNORED(cudnnSetDropoutDescriptor)
 IGNORED(cudnnRestoreDropoutDescriptor)
 
 STANDIN cudnnDropoutGetStatesSize(Unused, size_t* bytes) {
-  return answer(bytes, 1024, kBadParameter);  // frameworks take an empty state for a missing one
+  return answer(bytes, 1024, kInvalidValue);  // frameworks take an empty state for a missing one
 }
 
 DESCRIPTOR(RNN, Network)
@@ -86,22 +86,22 @@ STANDIN cudnnSetRNNDescriptor_v8(Network* network, Unused, int cell, int biases,
                           projected > 0 ? projected : hidden,
                           layers,
                           skips_input != 0};
-  return answer(network, described, kBadParameter);
+  return answer(network, described, kInvalidValue);
 }
 
 STANDIN cudnnSetRNNDataDescriptor(Sequences* sequences, Unused, Unused, int longest, int batch) {
-  return answer(sequences, Sequences{static_cast<size_t>(longest) * batch}, kBadParameter);
+  return answer(sequences, Sequences{static_cast<size_t>(longest) * batch}, kInvalidValue);
 }
 
 STANDIN cudnnGetRNNWeightSpaceSize(Unused, const Network* network, size_t* bytes) {
-  if (network == nullptr) return kBadParameter;
-  return answer(bytes, network->offset(network->layers * network->directions, 0), kBadParameter);
+  if (network == nullptr) return kInvalidValue;
+  return answer(bytes, network->offset(network->layers * network->directions, 0), kInvalidValue);
 }
 
 STANDIN cudnnGetRNNWeightParams(Unused, const Network* network, int layer, Unused, char* weights,
                                 int index, Tensor* matrix, void** matrix_address, Tensor* bias,
                                 void** bias_address) {
-  if (network == nullptr || index < 0) return kBadParameter;
+  if (network == nullptr || index < 0) return kInvalidValue;
   const auto locate = [&](const Tensor& part, int number, Tensor* described, void** found) {
     if (described != nullptr) *described = part;
     if (found == nullptr) return;
@@ -115,7 +115,7 @@ STANDIN cudnnGetRNNWeightParams(Unused, const Network* network, int layer, Unuse
 // Training keeps each gate's activations for the backward pass, which is the least that cuDNN can.
 STANDIN cudnnGetRNNTempSpaceSizes(Unused, const Network* network, int training,
                                   const Sequences* sequences, size_t* workspace, size_t* reserve) {
-  if (network == nullptr || sequences == nullptr) return kBadParameter;
+  if (network == nullptr || sequences == nullptr) return kInvalidValue;
   const size_t activations = sequences->steps * network->layers * network->directions *
                              network->gates() * network->hidden * network->element_size();
   if (workspace != nullptr) *workspace = 0;
@@ -123,6 +123,6 @@ STANDIN cudnnGetRNNTempSpaceSizes(Unused, const Network* network, int training,
   return kSuccess;
 }
 
-OPERATION(cudnnRNNForward)
-OPERATION(cudnnRNNBackwardData_v8)
-OPERATION(cudnnRNNBackwardWeights_v8)
+ROUTINE(cudnnRNNForward)
+ROUTINE(cudnnRNNBackwardData_v8)
+ROUTINE(cudnnRNNBackwardWeights_v8)

@@ -14,6 +14,8 @@
 #include <mutex>
 #include <thread>
 
+#include "machine/files.h"
+
 namespace standin::nccl {
 namespace {
 
@@ -37,17 +39,6 @@ bool write_whole(const std::string& path, std::string_view bytes) {
   if (file == nullptr) return false;
   const bool is_written = std::fwrite(bytes.data(), 1, bytes.size(), file) == bytes.size();
   return std::fclose(file) == 0 && is_written && std::rename(draft.c_str(), path.c_str()) == 0;
-}
-
-std::optional<std::string> read_whole(const std::string& path) {
-  std::FILE* file = std::fopen(path.c_str(), "rbe");
-  if (file == nullptr) return std::nullopt;
-  struct stat status {};
-  fstat(fileno(file), &status);
-  std::string bytes(status.st_size, '\0');
-  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file));
-  std::fclose(file);
-  return bytes;
 }
 
 }  // namespace
@@ -84,7 +75,7 @@ std::string Mailbox::message_path(int from, int to, size_t number) const {
 
 bool Mailbox::has_ended(int peer) const {
   if (exists(path("left", peer))) return true;
-  const auto pid = read_whole(path("joined", peer));
+  const auto pid = cudasim::read_whole(path("joined", peer));
   return pid && kill(std::stoi(*pid), 0) != 0 && errno == ESRCH;
 }
 
@@ -112,7 +103,7 @@ std::optional<std::string> Mailbox::receive(int peer) {
   const auto deadline = std::chrono::steady_clock::now() + kTimeToJoin;
   for (auto pause = 20us; !is_alone; pause = std::min(2 * pause, 2000us)) {
     const bool is_last_look = has_ended(peer);
-    if (auto message = read_whole(awaited)) {
+    if (auto message = cudasim::read_whole(awaited)) {
       unlink(awaited.c_str());
       return message;
     }

@@ -213,9 +213,8 @@ STANDIN ncclCommSplit(Communicator* parent, int colour, int key, Communicator** 
   return with_peers([&] { *communicator = Communicator::split(*parent, colour, key); });
 }
 
-STANDIN ncclCommDestroy(Communicator* communicator) { return destroy(communicator); }
-
-STANDIN ncclCommAbort(Communicator* communicator) { return destroy(communicator); }
+DESTROYS(ncclCommDestroy, Communicator)
+DESTROYS(ncclCommAbort, Communicator)
 
 STANDIN ncclCommGetAsyncError(Unused, int* error) {
   return answer(error, kSuccess, kInvalidArgument);

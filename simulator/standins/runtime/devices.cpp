@@ -103,26 +103,6 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   });
 }
 
-cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr name, int device) {
-  IN_DRIVER(cuDeviceGetAttribute, value, static_cast<CUdevice_attribute>(name), device);
-}
-
-cudaError_t cudaDeviceGetPCIBusId(char* id, int size, int device) {
-  IN_DRIVER(cuDeviceGetPCIBusId, id, size, device);
-}
-
-cudaError_t cudaDeviceCanAccessPeer(int* can, int device, int peer) {
-  IN_DRIVER(cuDeviceCanAccessPeer, can, device, peer);
-}
-
 cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
   IN_CONTEXT(cuCtxEnablePeerAccess, primary_context(peer), flags);
-}
-
-cudaError_t cudaDeviceGetLimit(size_t* value, cudaLimit limit) {
-  IN_CONTEXT(cuCtxGetLimit, value, static_cast<CUlimit>(limit));
-}
-
-cudaError_t cudaDeviceSetLimit(cudaLimit limit, size_t value) {
-  IN_CONTEXT(cuCtxSetLimit, static_cast<CUlimit>(limit), value);
 }

@@ -59,17 +59,6 @@ CUfunction function_of(const void* host_function) {
   return reinterpret_cast<CUfunction>(load_kernel(host_function).loaded);
 }
 
-cudaError_t launch(const void* function, dim3 grid, dim3 block, void** arguments,
-                   size_t shared_bytes, cudaStream_t stream) {
-  return with_context([&] {
-    const Kernel kernel = load_kernel(function);
-    const auto run = DRIVER(cuLaunchKernel);
-    run(reinterpret_cast<CUfunction>(kernel.loaded), grid.x, grid.y, grid.z, block.x, block.y,
-        block.z, shared_bytes, stream, arguments, nullptr);
-    if (kernel.count) note_count(*kernel.count, arguments);
-  });
-}
-
 }  // namespace
 
 // The calls that nvcc generates. Parameters that are never read are left out.
@@ -115,7 +104,7 @@ cudaError_t __cudaGetKernel(const void** kernel, const void* function) {
 
 cudaError_t __cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
                                size_t shared_bytes, cudaStream_t stream) {
-  return launch(kernel, grid, block, arguments, shared_bytes, stream);
+  return cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
 }
 
 }  // extern "C"
@@ -124,13 +113,19 @@ cudaError_t __cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void**
 
 cudaError_t cudaLaunchKernel(const void* function, dim3 grid, dim3 block, void** arguments,
                              size_t shared_bytes, cudaStream_t stream) {
-  return launch(function, grid, block, arguments, shared_bytes, stream);
+  return with_context([&] {
+    const Kernel kernel = load_kernel(function);
+    const auto run = DRIVER(cuLaunchKernel);
+    run(reinterpret_cast<CUfunction>(kernel.loaded), grid.x, grid.y, grid.z, block.x, block.y,
+        block.z, shared_bytes, stream, arguments, nullptr);
+    if (kernel.count) note_count(*kernel.count, arguments);
+  });
 }
 
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* function,
                                 void** arguments) {
-  return launch(function, config->gridDim, config->blockDim, arguments, config->dynamicSmemBytes,
-                config->stream);
+  return cudaLaunchKernel(function, config->gridDim, config->blockDim, arguments,
+                          config->dynamicSmemBytes, config->stream);
 }
 
 cudaError_t cudaGetFuncBySymbol(cudaFunction_t* found, const void* function) {

@@ -22,15 +22,11 @@ std::map<const void*, Variable>& variables() {
   return *registered;
 }
 
-Variable& variable_of(const void* symbol) {
-  const auto found = variables().find(symbol);
-  require(found != variables().end(), cudaErrorInvalidSymbol);
-  return found->second;
-}
-
 void* locate(const void* symbol, size_t offset, size_t bytes) {
   const std::lock_guard one_allocation(variables_lock);
-  Variable& variable = variable_of(symbol);
+  const auto found = variables().find(symbol);
+  require(found != variables().end(), cudaErrorInvalidSymbol);
+  Variable& variable = found->second;
   require(offset <= variable.size && bytes <= variable.size - offset);
   CUdeviceptr& start = variable.by_device[current_device()];
   if (start == 0) DRIVER(cuMemAlloc)(&start, variable.size);

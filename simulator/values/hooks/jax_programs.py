@@ -7,10 +7,10 @@ first, then the GPU's as one sealed operation, and fills in its results.
 from __future__ import annotations
 
 import contextlib
-import functools
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ _for_cpu: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()  # b
 _thread = threading.local()
 
 
-@functools.cache
+@cache
 def _cpu() -> Any:
     """A client of our own, because JAX_PLATFORMS may leave the program without one."""
     return xla_client.make_cpu_client(asynchronous=False, num_devices=1)
@@ -88,7 +88,7 @@ class Program:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._gpu, name)
 
-    @functools.cached_property
+    @cached_property
     def _cost(self) -> tuple[float, int]:
         """Its work, and the bytes of its temporary arrays and results."""
         memory = self._gpu.get_compiled_memory_stats()
@@ -96,7 +96,7 @@ class Program:
         work = cost.get("flops", 0) + driver.WORK_PER_BYTE * cost.get("bytes accessed", 0)
         return max(work, 0), memory.temp_size_in_bytes + memory.output_size_in_bytes
 
-    @functools.cached_property
+    @cached_property
     def _on_cpu(self) -> Any:
         devices = xla_client.DeviceList(tuple(_cpu().local_devices()))
         options = compiler.get_compile_options(1, 1)
@@ -161,67 +161,53 @@ class Program:
     execute_sharded = as_method(_execute)
 
 
-def _lowering(original: Callable[..., Any]) -> Callable[..., Hooked]:
-    def hook(*args: Any, **options: Any) -> Hooked:
-        lowered = yield original, args, options
-        layouts = (*(options.get("in_layouts") or ()), *(options.get("out_layouts") or ()))
-        is_plain = options.get("num_partitions", 1) == 1 and not any(layouts)
-        if is_plain and tuple(options["platforms"]) == ("cuda",):
-            # A program has no CPU version if it calls a kernel, as Pallas and cuDNN's attention do.
-            with contextlib.suppress(Exception):
-                plain = dict.fromkeys(("arg_shardings", "result_shardings", "input_output_aliases"))
-                plain |= {"backend": _cpu(), "platforms": ("cpu",), "all_default_mem_kind": True}
-                plain["donated_args"] = [False] * len(options["donated_args"])
-                plain["propagated_out_mem_kinds"] = None
-                _for_cpu[lowered.module] = original(*args, **options | plain)
-        return lowered
-
-    return hook
+def _lowering(original: Any, /, *args: Any, **options: Any) -> Hooked:
+    lowered = yield original, args, options
+    layouts = (*(options.get("in_layouts") or ()), *(options.get("out_layouts") or ()))
+    is_plain = options.get("num_partitions", 1) == 1 and not any(layouts)
+    if is_plain and tuple(options["platforms"]) == ("cuda",):
+        # A program has no CPU version if it calls a kernel, as Pallas and cuDNN's attention do.
+        with contextlib.suppress(Exception):
+            plain = dict.fromkeys(("arg_shardings", "result_shardings", "input_output_aliases"))
+            plain |= {"backend": _cpu(), "platforms": ("cpu",), "all_default_mem_kind": True}
+            plain["donated_args"] = [False] * len(options["donated_args"])
+            plain["propagated_out_mem_kinds"] = None
+            _for_cpu[lowered.module] = original(*args, **options | plain)
+    return lowered
 
 
-def _compiling(original: Callable[..., Any]) -> Callable[..., Hooked]:
-    def hook(name: str, module: Any, *args: Any, **options: Any) -> Hooked:
-        compiled = yield original, (name, module, *args), options
-        if options["backend"].platform != "cpu":
-            call = compiled.unsafe_call
-            lowered = _for_cpu.get(module)
-            call.xla_executable = Program(
-                name, call.xla_executable, lowered, call.has_host_callbacks
-            )
-        return compiled
-
-    return hook
+def _compiling(original: Any, /, name: str, module: Any, *args: Any, **options: Any) -> Hooked:
+    compiled = yield original, (name, module, *args), options
+    if options["backend"].platform != "cpu":
+        call = compiled.unsafe_call
+        lowered = _for_cpu.get(module)
+        call.xla_executable = Program(name, call.xla_executable, lowered, call.has_host_callbacks)
+    return compiled
 
 
-def _emitting_callback(original: Callable[..., Any]) -> Callable[..., Hooked]:
+def _emitting_callback(
+    original: Any, /, context: Any, function: Any, *args: Any, **options: Any
+) -> Hooked:
     """The CPU's version calls the program's function with real values, so the GPU's must not."""
+    results = options["result_avals"] if len(args) < 4 else args[3]
 
-    def hook(context: Any, function: Any, *args: Any, **options: Any) -> Hooked:
-        results = options["result_avals"] if len(args) < 4 else args[3]
+    def unless_muted(*values: Any) -> Any:
+        if getattr(_thread, "is_muted", False):
+            return [np.zeros(result.shape, result.dtype) for result in results]
+        return function(*values)
 
-        def unless_muted(*values: Any) -> Any:
-            if getattr(_thread, "is_muted", False):
-                return [np.zeros(result.shape, result.dtype) for result in results]
-            return function(*values)
-
-        is_gpus = "cuda" in context.module_context.platforms
-        return (yield original, (context, unless_muted if is_gpus else function, *args), options)
-
-    return hook
+    is_gpus = "cuda" in context.module_context.platforms
+    return (yield original, (context, unless_muted if is_gpus else function, *args), options)
 
 
-def _reading(original: Callable[..., Any]) -> Callable[..., Hooked]:
+def _reading(original: Any, subject: Any) -> Hooked:
     """XLA downloads on a thread of its own, where the driver cannot find the user's line."""
-
-    def hook(subject: Any) -> Hooked:
-        arrays = subject if isinstance(subject, (list, tuple)) else [subject]
-        causes = [driver.claim(*extent) for each in arrays for extent in _extents(each)]
-        result = yield original, (subject,), {}
-        if cause := next(filter(None, causes), None):
-            driver.report(cause, False)
-        return result
-
-    return hook
+    arrays = subject if isinstance(subject, (list, tuple)) else [subject]
+    causes = [driver.claim(*extent) for each in arrays for extent in _extents(each)]
+    result = yield original, (subject,), {}
+    if cause := next(filter(None, causes), None):
+        driver.report(cause, False)
+    return result
 
 
 def _without_fast_path(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -239,16 +225,22 @@ def install() -> None:
     """Raises if this version of JAX lacks a part, and then nothing has been changed."""
     arrays, unloaded = array.ArrayImpl, pxla.UnloadedMeshExecutable
     hooks = [
-        (mlir, "lower_jaxpr_to_module", lambda old: as_function(_lowering(old))),
-        (unloaded, "from_hlo", lambda old: as_function(_compiling(old))),
-        (callback, "emit_python_callback", lambda old: as_function(_emitting_callback(old))),
+        (mlir, "lower_jaxpr_to_module", lambda old: as_function(partial(_lowering, old))),
+        (unloaded, "from_hlo", lambda old: as_function(partial(_compiling, old))),
+        (
+            callback,
+            "emit_python_callback",
+            lambda old: as_function(partial(_emitting_callback, old)),
+        ),
         (pjit, "_get_fastpath_data", _without_fast_path),
         (pxla.MeshExecutable, "create_cpp_call", _without_fast_path),
-        (arrays, "_value", lambda old: property(as_function(_reading(old.fget)))),
-        (arrays, "copy_to_host_async", lambda old: as_method(_reading(old))),
+        (arrays, "_value", lambda old: property(as_function(partial(_reading, old.fget)))),
+        (arrays, "copy_to_host_async", lambda old: as_method(partial(_reading, old))),
     ]
     if hasattr(_jax, "batched_copy_to_host_async"):
-        hooks.append((_jax, "batched_copy_to_host_async", lambda old: as_function(_reading(old))))
+        hooks.append(
+            (_jax, "batched_copy_to_host_async", lambda old: as_function(partial(_reading, old)))
+        )
     for owner, name, new in [
         (owner, name, wrap(getattr(owner, name))) for owner, name, wrap in hooks
     ]:
