@@ -92,6 +92,8 @@ def _limit(measure: str, given: int | str) -> int:
 
 def _excess(measure: str, used: int, most: int, sites: Sites) -> str:
     kind, unit = ("allocations", "bytes") if measure == "memory" else (measure, measure)
+    if used == 1:
+        unit = unit.removesuffix("es" if measure == "launches" else "s")
     lines = [f"{count}x at {site}" for (its, site), count in sites.most_common() if its == kind]
     if measure == "memory" and not lines:
         lines = ["a framework's cache served all of it, so no line reached the driver"]

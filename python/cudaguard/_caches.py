@@ -6,10 +6,10 @@ peak, and the program's own readings get the earlier peaks added back.
 
 import os
 import sys
-import threading
 from collections.abc import Callable
 from typing import Any
 
+from cudaguard import _library
 from cudaguard._library import process
 
 # A reading holds, for each device, the bytes in use and their peak since the last reading. It is
@@ -17,16 +17,7 @@ from cudaguard._library import process
 Reading = list[tuple[int, int]] | None
 Statistics = dict[str, Any]
 
-_lock = threading.RLock()
 _open: list["CacheUsage"] = []
-
-
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _with_peaks(statistics: Statistics, earlier: Statistics) -> Statistics:
@@ -53,14 +44,14 @@ class _PyTorch:
 
     def _reader(self, read: Callable[[int], Statistics]) -> Callable[[int], Statistics]:
         def read_with_earlier_peaks(device: int) -> Statistics:
-            with _lock:
+            with _library.lock:
                 return _with_peaks(read(device), self._earlier.get(device, {}))
 
         return read_with_earlier_peaks
 
     def _resetter(self, reset: Callable[[int], None]) -> Callable[[int], None]:
         def reset_once_read(device: int) -> None:
-            with _lock:
+            with _library.lock:
                 if _open:
                     _update()
                 reset(device)
@@ -124,7 +115,7 @@ class CacheUsage:
 
     def __init__(self) -> None:
         self._peaks: dict[tuple[str, int], int] = {}
-        with _lock:
+        with _library.lock:
             self._at_first = {
                 (name, device): in_use
                 for name, reading in _update().items()
@@ -140,12 +131,12 @@ class CacheUsage:
 
     def read(self) -> tuple[int, bool]:
         """Returns the peak, and whether all of these frameworks' memory went through a cache."""
-        with _lock:
+        with _library.lock:
             readings = _update().values()
             return sum(self._peaks.values()), any(readings) and None not in readings
 
     def close(self) -> None:
-        with _lock:
+        with _library.lock:
             _open.remove(self)
 
 

@@ -2,11 +2,25 @@
 
 import ctypes
 import json
+import os
 import sys
+import threading
 from typing import Any
 
 # PyDLL keeps the GIL during a call. The calls are short, and opening a scope must be atomic.
 process = ctypes.PyDLL(None)
+
+# This guards the package's tables of open blocks. A forked child gets a new one, so write
+# `_library.lock` at each use.
+lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    global lock
+    lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 class NotActiveError(RuntimeError):

@@ -1,5 +1,7 @@
 """Errors and warnings for the person who typed a command."""
 
+import contextlib
+import os
 import sys
 
 
@@ -11,7 +13,9 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
-    print(f"cudaguard: {printable(message)}", file=sys.stderr, flush=True)
+    line = f"cudaguard: {printable(message)}\n"
+    with contextlib.suppress(OSError):  # A closed standard error is no reason to change the status.
+        os.write(2, line.encode(sys.getfilesystemencoding(), "backslashreplace"))
 
 
 class CommandError(Exception):

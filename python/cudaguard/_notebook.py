@@ -8,7 +8,6 @@ import contextlib
 import ctypes
 import fcntl
 import os
-import re
 import sys
 import termios
 import time
@@ -16,19 +15,14 @@ from typing import Any
 
 from cudaguard._findings import findings
 from cudaguard._library import active, process
+from cudaguard.report.words import without_long_literals
 
-# A cell's lines go into the log, which others may read, and a long string literal may be a token.
-LITERAL = re.compile(r"""(["'])(.*?)(?:\1|$)""")
-LONGEST_LITERAL = 16
 LONGEST_LINE = 200
 
 
-def _cut_if_long(literal: re.Match[str]) -> str:
-    return literal[0] if len(literal[2]) <= LONGEST_LITERAL else f"{literal[1]}...{literal[1]}"
-
-
 def _name_cell(path: str, number: int, code: str) -> None:
-    lines = (LITERAL.sub(_cut_if_long, line)[:LONGEST_LINE] for line in code.split("\n"))
+    # A cell's lines go into the log, which others may read.
+    lines = (without_long_literals(line)[:LONGEST_LINE] for line in code.split("\n"))
     text = "\n".join(lines).encode(errors="replace")
     process.guard_name_cell(os.fsencode(path), ctypes.c_uint64(number), text)
 

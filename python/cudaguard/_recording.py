@@ -1,13 +1,13 @@
 """Records the lines at which a block used the GPU."""
 
 import os
-import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from cudaguard import _library
 from cudaguard._findings import Frame, shortened
 from cudaguard._library import ask, process
 
@@ -40,15 +40,6 @@ def _place(record: dict[str, Any]) -> Frame:
 # The library reports each call only once, so it is added to the totals and to every open block.
 _totals = {"sites": Sites(), "spending": Sites(), "uncomputed": Sites()}
 _open_blocks: dict[int, tuple[str, Sites]] = {}
-_lock = threading.RLock()
-
-
-def _renew_lock() -> None:
-    global _lock
-    _lock = threading.RLock()
-
-
-os.register_at_fork(after_in_child=_renew_lock)
 
 
 def _collect() -> None:
@@ -61,7 +52,7 @@ def _collect() -> None:
 
 
 def _so_far(table: str) -> Sites:
-    with _lock:
+    with _library.lock:
         _collect()
         return _totals[table].copy()
 
@@ -70,7 +61,7 @@ def _so_far(table: str) -> Sites:
 def recording(table: str) -> Iterator[Sites]:
     """Yields counts by kind and place, which are complete when the block ends."""
     sites = Sites()
-    with _lock:
+    with _library.lock:
         _collect()
         _open_blocks[id(sites)] = table, sites
     process.guard_begin_recording()
@@ -78,7 +69,7 @@ def recording(table: str) -> Iterator[Sites]:
         yield sites
     finally:
         process.guard_end_recording()
-        with _lock:
+        with _library.lock:
             _collect()
             del _open_blocks[id(sites)]
 

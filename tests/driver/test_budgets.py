@@ -41,7 +41,7 @@ def test_a_python_budget_counts_every_thread_and_names_the_sites(script):
             in_thread(work)
         work()
         try:
-            cudaguard.budget(launches=1, syncs=2, memory="1M")(work)()
+            cudaguard.budget(launches=1, syncs=2, transfers=0, memory="1M")(work)()
         except cudaguard.Violation as error:
             show([repr(used), str(error)])
         """
@@ -51,6 +51,8 @@ def test_a_python_budget_counts_every_thread_and_names_the_sites(script):
     assert error.replace(f"{works.folder}/", "").splitlines() == [
         "a block used 2 launches, past its budget of launches=1:",
         f"  2x at main.py:{works.line('# launches')} in work",
+        "a block used 1 transfer, past its budget of transfers=0:",
+        f"  1x at main.py:{works.line('# transfers')} in work",
         "a block used 2097152 bytes, past its budget of memory=1048576:",
         f"  1x at main.py:{works.line('# allocations')} in work",
     ]

@@ -140,7 +140,7 @@ def test_a_start_is_reported_even_if_the_import_then_fails(cudaguard, tmp_path):
 )
 def test_what_cannot_be_observed_is_status_2(cudaguard, tmp_path, source, cause):
     (tmp_path / "odd.py").write_text(source)
-    limit = "--timeout=3" if "sleep" in source else "--timeout=120"
+    limit = "--timeout=3" if "sleep" in source else "--timeout=2m"
     assert cause in cudaguard("check-import", limit, "json", "odd", status=2).out
 
 
@@ -156,7 +156,7 @@ def test_a_framework_that_cannot_be_watched_is_status_2(cudaguard, tmp_path):
         (["mod.py"], "neither a file nor a module's name"),
         (["."], "is not a Python file or a package's folder"),
         (["--python=absent", "json"], "cannot run absent"),
-        (["--timeout=0", "json"], "invalid seconds value"),
+        (["--timeout=0", "json"], "--timeout=0: it is zero"),
     ],
 )
 def test_a_bad_argument_is_status_2(cudaguard, arguments, message):

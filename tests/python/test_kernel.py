@@ -35,7 +35,7 @@ def test_a_refusal_appears_once_in_each_run_of_a_cell_with_its_text(
         START_KERNEL
         + """
         cell("from driver import *; start(); address = allocate(4)")
-        read = "print(cu.cuMemcpyDtoH_v2(host(), address, 4), end=''), 'a-token-of-some-length'"
+        read = "print(cu.cuMemcpyDtoH_v2(host(), address, 4), end=''), 'a\\\\'token-of-some-length'"
         outputs = [cell(f"import time\\nfor pause in 1.1, 0:\\n  {read}\\n  time.sleep(pause)")]
         outputs += [cell(f"pass\\nfor _ in 1, 2:\\n  {read}") for _ in range(2)]
         manager.shutdown_kernel(now=True)

@@ -19,18 +19,14 @@ def make_parser() -> Parser:
     return parser
 
 
-def act() -> int:
-    try:
-        options = make_parser().parse_args()
-        return int(options.act(options))
-    finally:
-        if sys.stdout:
-            sys.stdout.flush()  # here, where a reader that has gone away is dealt with
-
-
 def main() -> int:
     try:
-        return act()
+        try:
+            options = make_parser().parse_args()
+            return int(options.act(options))
+        finally:
+            if sys.stdout:
+                sys.stdout.flush()  # here, where a reader that has gone away is dealt with
     except BrokenPipeError:
         return die_by(signal.SIGPIPE)
     except CommandError as error:

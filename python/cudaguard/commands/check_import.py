@@ -1,7 +1,6 @@
 """`cudaguard check-import`, which names the lines of an import that initialise CUDA."""
 
 import argparse
-import contextlib
 import json
 import os
 import signal
@@ -12,21 +11,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from cudaguard.commands import import_results, installation, settings
+from cudaguard.commands import import_results, installation, quantities, settings
 from cudaguard.commands.import_results import Observation
 from cudaguard.commands.parsing import CommandError, Commands
+from cudaguard.commands.supervision import run_to_the_end
 
 PROBE = Path(__file__).with_name("import_probe.py")
 PROJECT = (".git", "pyproject.toml", "setup.py")
 
 # These would hide from the check what the module does on its users' machines.
 HIDING = ("JAX_PLATFORMS", "JAX_PLATFORM_NAME", "PYTORCH_NVML_BASED_CUDA_CHECK")
-
-
-def seconds(text: str) -> float:
-    if not 0 < float(text) < 1e6:
-        raise ValueError(text)
-    return float(text)
 
 
 def add_to(commands: Commands) -> None:
@@ -42,7 +36,7 @@ def add_to(commands: Commands) -> None:
     add("--exclude", action="append", default=[], metavar="GLOB", help="submodules to leave out")
     add("--format", choices=import_results.FORMATS, default="text", help="the default is text")
     add("--suppressions", dest="GUARD_SUPPRESSIONS", metavar="PATH", help="sites to let through")
-    add("--timeout", type=seconds, default=120, help="seconds for each MODULE (default: 120)")
+    add("--timeout", metavar="TIME", default="120", help="for each MODULE (default: 120 seconds)")
     add("--python", default=sys.executable, help="the interpreter (default: cudaguard's own)")
     parser.set_defaults(act=check_imports)
 
@@ -89,21 +83,12 @@ def read_lines(path: Path) -> list[dict[str, Any]]:
 
 
 def run_probe(command: list[str], environment: dict[str, str], output: Path, timeout: float) -> str:
-    """Returns how the interpreter ended. Processes that the import started are killed."""
+    """Returns how the interpreter ended."""
     with output.open("wb") as file:
-        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
-        try:
-            probe = subprocess.Popen(command, env=environment, start_new_session=True, **streams)
-        except OSError as error:
-            raise CommandError(f"cannot run {command[0]}: {error.strerror}") from None
-    try:
-        status = probe.wait(timeout)
-    except subprocess.TimeoutExpired:
+        streams = {"stdin": subprocess.DEVNULL, "stdout": file, "stderr": file}
+        status = run_to_the_end(command, environment, timeout, start_new_session=True, **streams)
+    if status is None:
         return f"the import did not end within {timeout:g} s; --timeout allows more"
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(probe.pid, signal.SIGKILL)
-        probe.wait()
     if status < 0:
         return f"the import crashed: {signal.strsignal(-status)}"
     return f"the interpreter exited during the import, with status {status}"
@@ -136,6 +121,7 @@ def observe(
 
 def check_imports(options: argparse.Namespace) -> int:
     targets = [target_of(given, options.recursive, options.exclude) for given in options.modules]
+    options.timeout = quantities.seconds("--timeout", options.timeout)
     flags = settings.given_as_flags(options)
     settings.check({}, flags)
 

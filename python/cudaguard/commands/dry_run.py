@@ -16,10 +16,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from cudaguard._messages import CommandError
+from cudaguard.commands import simulation
 
 VARIABLE = "CUDASIM_DRY_RUN"
 LIBRARY = "dry_run/libcudasim_dry_run.so"
-REDIRECT = "/standins/libcudasim_redirect.so"
+REDIRECT = f"/standins/{simulation.REDIRECT}"
 STATE_SIZE = 1 << 20
 FIRST_RULE = 2
 OWN_PREFIX = ".cudaguard-dry-run-"
@@ -27,12 +28,7 @@ KEPT, KEPT_PREFIX, TEMPORARY, WORKING, BESIDE, IN_PLACE = "kptwbi"
 
 ALWAYS_TEMPORARY = ("/dev", "/proc", "/sys", "/tmp", "/var/tmp")
 TEMPORARY_VARIABLES = ("TMPDIR", "TEMP", "TMP", "XDG_RUNTIME_DIR")
-KEPT_VARIABLES = (
-    "TORCHINDUCTOR_CACHE_DIR",
-    "TRITON_CACHE_DIR",
-    "VLLM_CACHE_ROOT",
-    "CUDASIM_RECORD",
-)
+KEPT_VARIABLES = (*simulation.COMPILER_CACHES, "CUDASIM_RECORD")
 DEFAULT_REPORTS = (".pytest_cache", "htmlcov", "coverage.xml", "coverage.json", "coverage.lcov")
 REPORT_OPTIONS = {
     "--basetemp",

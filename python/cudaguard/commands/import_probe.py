@@ -6,10 +6,10 @@ start CUDA if it came first. The library names that site, and applies the suppre
 other call.
 """
 
+import contextlib
 import ctypes
 import fnmatch
 import functools
-import importlib.machinery
 import importlib.util
 import json
 import os
@@ -89,6 +89,7 @@ def watch_numba(cuda: ModuleType) -> None:
         start_cuda_in(cuda.cudadrv.driver.Driver, "ensure_initialized")
 
 
+# Each is called, and removed from here, as soon as its module has been executed.
 WATCHERS: dict[str, Callable[[ModuleType], None]] = {
     "jax._src.xla_bridge": watch_jax_backends,
     "jax._src.pjit": watch_jax_operations,
@@ -98,43 +99,22 @@ WATCHERS: dict[str, Callable[[ModuleType], None]] = {
 }
 
 
-class Watchers:
-    """An import hook that patches each framework as soon as its module has been executed."""
-
-    def __init__(self) -> None:
-        self.waiting = dict(WATCHERS)
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name not in self.waiting:
-            return None
-        finders = (finder for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, (f.find_spec(name, path, target) for f in finders)), None)
-        if spec is not None and isinstance(spec.loader, importlib.machinery.SourceFileLoader):
-            execute = spec.loader.exec_module
-
-            def execute_and_watch(module: ModuleType) -> None:
-                execute(module)
-                self.watch(name)
-
-            spec.loader.exec_module = execute_and_watch  # type: ignore[method-assign]
-        return spec
-
-    def watch(self, name: str) -> None:
-        watcher = self.waiting.pop(name, None)
-        try:
-            if watcher is not None:
-                watcher(sys.modules[name])
-        except AttributeError as error:
-            doubts.append(f"this version of {name.partition('.')[0]} cannot be watched: {error}")
+def watch(name: str, module: ModuleType) -> None:
+    try:
+        if watcher := WATCHERS.pop(name, None):
+            watcher(module)
+    except AttributeError as error:
+        doubts.append(f"this version of {name.partition('.')[0]} cannot be watched: {error}")
 
 
-def import_file(name: str, path: str) -> None:
+def import_file(name: str, path: str) -> ModuleType:
     """Imports by path, as a search by name could find another module of the same name."""
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(name, module)
     spec.loader.exec_module(module)
+    return module
 
 
 def submodules(package: str) -> Iterator[str]:
@@ -185,19 +165,17 @@ def main(target: dict[str, Any], outcome: str) -> None:
     own_folder = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [*target["folders"], *(entry for entry in sys.path if entry != own_folder)]
     sys.argv[:] = ["-c"]
-    watchers = Watchers()
-    for name in watchers.waiting.keys() & sys.modules.keys():
-        watchers.watch(name)
-    sys.meta_path.insert(0, watchers)
+    hooks = import_file("_cudaguard_imports", f"{os.path.dirname(own_folder)}/_imports.py")
+    watching = contextlib.ExitStack()  # It stays open until the process ends.
+    for name in list(WATCHERS):
+        watching.enter_context(hooks.once_imported(name, functools.partial(watch, name)))
 
     import_module(target["module"], target["file"], target, "the import")
     for thread in () if doubts else threading.enumerate():
         is_pooled = thread.name.startswith("ThreadPoolExecutor")
         if not (thread.daemon or is_pooled or thread is threading.current_thread()):
             thread.join()
-    doubts.extend(
-        f"{name} could not be watched" for name in watchers.waiting if name in sys.modules
-    )
+    doubts.extend(f"{name} could not be watched" for name in WATCHERS if name in sys.modules)
     finish(outcome)
 
 

@@ -4,6 +4,7 @@ import ctypes
 import functools
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,10 @@ from cudaguard._library import ask
 from cudaguard.commands.parsing import CommandError
 
 SEPARATORS = " :\t\n$"  # the loader splits its lists at these, or expands what follows
+
+
+def cache_home(environment: Mapping[str, str] = os.environ) -> Path:
+    return Path(environment.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
 
 
 @functools.cache
@@ -31,8 +36,7 @@ def loadable_folder() -> Path:
 
     import hashlib
 
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    for links in (Path(cache, "cudaguard-links"), Path(f"/tmp/cudaguard-links-{os.getuid()}")):
+    for links in (cache_home() / "cudaguard-links", Path(f"/tmp/cudaguard-links-{os.getuid()}")):
         link = links / hashlib.sha256(bytes(folder)).hexdigest()[:16]
         if link.is_absolute() and not set(str(link)) & set(SEPARATORS) and _link(link, folder):
             return link

@@ -24,28 +24,12 @@ def _places() -> list[str]:
     return [place for place in ordered if os.access(place, os.W_OK | os.X_OK)]
 
 
-def _new_name() -> str:
-    return f"cudaguard-run-{os.urandom(12).hex()}"
-
-
-def _new_folder() -> Path:
-    """Makes a folder that a job can write to under any user, but whose name others cannot list."""
-    for place in _places():
-        with contextlib.suppress(OSError):
-            folder = Path(place, _new_name(), _new_name())
-            for path, mode in [(folder.parent, 0o711), (folder, 0o733)]:
-                path.mkdir(0o700)
-                path.chmod(mode)
-            return folder
-    raise CommandError("there is no temporary folder to learn of failures in; set TMPDIR to one")
-
-
 class Marks:
     """A folder of marks. Any process whose FOLDER variable names it can leave one there."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
         self._outer = os.environ.get(FOLDER)
-        self.folder = _new_folder()
+        self.folder = folder
 
     def make_log_folder(self) -> Path:
         """Makes the folder in which audited processes that have no GUARD_LOG write their logs."""
@@ -78,6 +62,23 @@ class Marks:
                 Path(str(self._outer), name).mkdir(0o700)
         shutil.rmtree(self.folder.parent, ignore_errors=True)
         return found
+
+
+def begin(can_fail: bool) -> Marks | None:
+    """Makes a folder that a job can write to under any user, but whose name others cannot list.
+
+    A run that cannot fail goes on without one, as an audit must in a read-only container.
+    """
+    for place in _places():
+        with contextlib.suppress(OSError):
+            folder = Path(place, *(f"cudaguard-run-{os.urandom(12).hex()}" for _ in range(2)))
+            for path, mode in [(folder.parent, 0o711), (folder, 0o733)]:
+                path.mkdir(0o700)
+                path.chmod(mode)
+            return Marks(folder)
+    if not can_fail:
+        return None
+    raise CommandError("there is no temporary folder to learn of failures in; set TMPDIR to one")
 
 
 def why_nothing_was_checked(told: set[str]) -> str | None:

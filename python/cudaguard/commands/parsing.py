@@ -2,15 +2,12 @@
 
 import argparse
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from cudaguard._messages import CommandError as CommandError
 from cudaguard._messages import printable as printable
 
-if TYPE_CHECKING:
-    Commands: TypeAlias = argparse._SubParsersAction["Parser"]
-else:
-    Commands = Any
+Commands: TypeAlias = "argparse._SubParsersAction[Parser]"
 
 
 def likely_fix(typed: str, known: Iterable[str]) -> str:

@@ -25,5 +25,7 @@ def seconds(flag: str, typed: str) -> float:
     if time is None:
         raise CommandError(f"{flag}={typed}: it is not a time; write one such as 90, 30s or 5m")
     if time == 0:
-        raise CommandError(f"{flag}={typed}: it is zero; leave the flag out for no limit")
+        raise CommandError(
+            f"{flag}={typed}: it is zero; write a longer time, or leave the flag out"
+        )
     return time

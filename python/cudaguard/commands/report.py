@@ -33,10 +33,3 @@ def report(options: argparse.Namespace) -> int:
     from cudaguard.commands import reporting
 
     return reporting.run(options)
-
-
-def print_short_report(log: str) -> None:
-    """Ends an audit that was given no log. The program's standard output stays its own."""
-    from cudaguard.commands import reporting
-
-    reporting.print_short(log)

@@ -147,6 +147,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def print_short(log: str) -> None:
+    """Ends an audit that was given no log. The program's standard output stays its own."""
     with contextlib.suppress(CommandError, OSError):
         report = Selection().report(Logs(files.find([log])), "short")
         if report.processes and sys.stderr:

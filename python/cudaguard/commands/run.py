@@ -1,14 +1,12 @@
 """`cudaguard run` and `cudaguard audit`."""
 
 import argparse
-import contextlib
 import os
 import shutil
 import signal
 from pathlib import Path
-from typing import NamedTuple
 
-from cudaguard._messages import printable
+from cudaguard._messages import say
 from cudaguard.commands import (
     demands,
     dry_run,
@@ -18,8 +16,8 @@ from cudaguard.commands import (
     settings,
     simulation,
 )
+from cudaguard.commands.demands import Demands
 from cudaguard.commands.parsing import CommandError, Commands
-from cudaguard.commands.report import print_short_report
 from cudaguard.commands.signals import die_by
 from cudaguard.commands.supervision import become, supervise
 
@@ -45,20 +43,6 @@ EXAMPLES = {
   cudaguard audit --simulate -- python train.py           on a machine with no GPU
 """,
 }
-
-
-class Plan(NamedTuple):
-    """What the command has to do besides starting its job."""
-
-    asked: demands.Demands
-    timeout: float | None
-    simulate: bool
-    has_failed: bool
-
-    @property
-    def needs_supervisor(self) -> bool:
-        by_settings = self.asked.can_fail or self.asked.is_audit or self.asked.log
-        return bool(by_settings or self.timeout is not None or self.simulate)
 
 
 def add_to(commands: Commands) -> None:
@@ -99,14 +83,8 @@ def users_environment() -> dict[str, str]:
     return environment
 
 
-def say(text: str) -> None:
-    with contextlib.suppress(OSError):  # a closed standard error is no reason to change the status
-        os.write(2, os.fsencode(f"cudaguard: {printable(text)}\n"))
-
-
-def final_status(told: set[str] | None, plan: Plan) -> int:
+def final_status(told: set[str] | None, asked: Demands, has_failed: bool) -> int:
     """For a command that has exited 0, from what its processes have `told`."""
-    asked = plan.asked
     failure = asked.exit_code or 1
     if told is None:
         say("warning: the job removed the folder in which its processes report their failures")
@@ -119,58 +97,41 @@ def final_status(told: set[str] | None, plan: Plan) -> int:
         say(marks.NO_CUDA_CALL)
     if cause := asked.failure_in(told):
         say(cause)
-    return failure if cause or plan.has_failed else 0
+    return failure if cause or has_failed else 0
 
 
-def supervise_and_log(
-    command: list[str], environment: dict[str, str], plan: Plan, watch: marks.Marks | None
-) -> int | None:
-    """Returns the job's exit status, its negated signal, or None if it timed out."""
-    run_id = demands.new_run_id()
-    wants_report = plan.asked.is_audit and not plan.asked.log
-    own_logs = watch.make_log_folder() if watch and wants_report else None
-    environment = environment | {demands.RUN_ID: run_id} | demands.pinned_log(plan.asked)
-    if watch and plan.asked.is_audit and plan.asked.exit_code:
-        watch.carry_all_failures()
-    environment |= {marks.FOLDER: str(watch.folder)} if watch else {}
-    status = supervise(command, environment, plan.timeout, plan.asked.log)
-    code = None if status is None else os.waitstatus_to_exitcode(status)
-    log = f"{own_logs}/run.jsonl".replace("%", "%%") if own_logs else plan.asked.log_pattern
-    if log:
-        log_failed = bool(watch and "log_failed" in (watch.read() or ()))
-        demands.log_run_end(log, run_id, code, log_failed=log_failed)
-    if own_logs:
-        print_short_report(str(own_logs))
-    return code
-
-
-def run_as_child(command: list[str], environment: dict[str, str], plan: Plan) -> int:
+def run_as_child(
+    command: list[str], environment: dict[str, str], asked: Demands, timeout: float | None
+) -> tuple[int | None, set[str] | None]:
+    """Returns the job's code, as `supervise` does, and the marks that its processes left."""
+    watch, run_id = marks.begin(asked.can_fail), demands.new_run_id()
     try:
-        watch = marks.Marks()
-    except CommandError:
-        if plan.asked.can_fail:
-            raise
-        watch = None  # An audit still runs in a container that has no writable folder.
-    try:
-        code = supervise_and_log(command, environment, plan, watch)
+        own_logs = watch.make_log_folder() if watch and asked.is_audit and not asked.log else None
+        if watch and asked.is_audit and asked.exit_code:
+            watch.carry_all_failures()
+        environment = environment | {demands.RUN_ID: run_id} | demands.pinned_log(asked)
+        environment |= {marks.FOLDER: str(watch.folder)} if watch else {}
+        code = supervise(command, environment, timeout, asked.log)
+        if log := f"{own_logs}/run.jsonl".replace("%", "%%") if own_logs else asked.log_pattern:
+            log_failed = bool(watch and "log_failed" in (watch.read() or ()))
+            demands.log_run_end(log, run_id, code, log_failed=log_failed)
+        if own_logs:
+            from cudaguard.commands import reporting
+
+            reporting.print_short(str(own_logs))
     finally:
         told = watch.collect() if watch else {"cuda_call"}
-    read_uncomputed = dry_run.has_turned_dry(environment)
-    for line in dry_run.end(environment, code):
-        say(line)
-    if code is None:
-        say(f"ended {command[0]} after {plan.timeout:g} s, because of --timeout")
-        if read_uncomputed:
-            say(simulation.TIMEOUT_NOTE)
-        return TIMED_OUT
-    if read_uncomputed and has_failed_by_itself(code, plan):
-        say(simulation.FAILURE_NOTE)
-    return die_by(-code) if code < 0 else code or final_status(told, plan)
+    return code, told
 
 
-def has_failed_by_itself(code: int, plan: Plan) -> bool:
+def has_failed_by_itself(code: int, asked: Demands) -> bool:
     """It did not succeed, fail to start, get the guard's exit code or obey a signal."""
-    return -code in CRASHES if code < 0 else code not in (0, 126, 127, plan.asked.exit_code)
+    return -code in CRASHES if code < 0 else code not in (0, 126, 127, asked.exit_code)
+
+
+def log_interval(timeout: float) -> str:
+    """A process that a signal ends writes no last counts, so the ones before must be fresh."""
+    return f"{min(timeout / 20, 60):.3f}"
 
 
 def is_in_reach(program: str, simulate: bool) -> bool:
@@ -187,25 +148,19 @@ def is_in_reach(program: str, simulate: bool) -> bool:
 
 
 def command_in(options: argparse.Namespace) -> list[str]:
-    return list(options.command[1:] if options.command[:1] == ["--"] else options.command)
-
-
-def check_command(command: list[str]) -> None:
+    command = list(options.command[1:] if options.command[:1] == ["--"] else options.command)
     if not command or not command[0]:
         raise CommandError(
             "there is no command to run; write it after --, as in -- python train.py"
         )
+    return command
 
 
 def run(options: argparse.Namespace) -> int:
-    command = command_in(options)
     flags = settings.given_as_flags(options)
     environment = users_environment()
-    if options.GUARD_MODE == "audit":
-        # The library warns of a bad variable and goes on, as an audit must.
-        settings.check({}, flags)
-    else:
-        settings.check(environment, flags)
+    # In an audit the library warns of a bad variable and goes on, so only the flags are checked.
+    settings.check({} if options.GUARD_MODE == "audit" else environment, flags)
     asked = demands.of(environment | flags)
     flag = "--log" if "GUARD_LOG" in flags else "GUARD_LOG"
     if asked.log_error:
@@ -213,9 +168,9 @@ def run(options: argparse.Namespace) -> int:
     if os.path.isdir(asked.log):
         example = os.path.join(asked.log_pattern, "%h-%p.jsonl")
         raise CommandError(f"{flag} names a folder; name a file in it, as in {example}")
-    machine = simulation.variables_for(options, command)
+    machine = simulation.variables_for(options, options.command)
     timeout = None if options.timeout is None else quantities.seconds("--timeout", options.timeout)
-    check_command(command)
+    command = command_in(options)
 
     has_failed = not is_in_reach(command[0], options.simulate) and asked.is_strict
     if has_failed:
@@ -226,9 +181,19 @@ def run(options: argparse.Namespace) -> int:
         environment = dry_run.begin(environment, command, options.simulate_keep)
         say(simulation.notice(environment))
     if timeout is not None and not environment.get("GUARD_LOG_INTERVAL"):
-        # A process that a signal ends writes no last counts, so the ones before must be fresh.
-        environment["GUARD_LOG_INTERVAL"] = f"{min(timeout / 20, 60):.3f}"
-    plan = Plan(asked, timeout, options.simulate, has_failed)
-    if plan.needs_supervisor:
-        return run_as_child(command, environment, plan)
-    become(command, environment)
+        environment["GUARD_LOG_INTERVAL"] = log_interval(timeout)
+    if not (asked.can_fail or asked.is_audit or asked.log or timeout or options.simulate):
+        become(command, environment)
+
+    code, told = run_as_child(command, environment, asked, timeout)
+    read_uncomputed = dry_run.has_turned_dry(environment)
+    for line in dry_run.end(environment, code):
+        say(line)
+    if code is None:
+        say(f"ended {command[0]} after {timeout:g} s, because of --timeout")
+        if read_uncomputed:
+            say(simulation.TIMEOUT_NOTE)
+        return TIMED_OUT
+    if read_uncomputed and has_failed_by_itself(code, asked):
+        say(simulation.FAILURE_NOTE)
+    return die_by(-code) if code < 0 else code or final_status(told, asked, has_failed)

@@ -51,16 +51,11 @@ def add_flags(parser: Parser, without: tuple[str, ...] = (), is_audit: bool = Fa
         group.add_argument(flag_for(name), dest=name, metavar=metavar, help=help_text)
 
 
-def _absolute(path: str) -> str:
-    return os.path.abspath(os.path.expanduser(path))
-
-
 def _copy_of_pipe(path: str) -> str:
     """Saves the rules to a file, as every process needs them and a pipe can be read only once."""
     import hashlib
 
-    cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    folder = os.path.abspath(os.path.join(cache, "cudaguard-suppressions"))
+    folder = os.path.abspath(installation.cache_home() / "cudaguard-suppressions")
     try:
         with open(path, "rb") as pipe:
             rules = pipe.read(2 << 20)  # more than the library accepts
@@ -91,7 +86,9 @@ def given_as_flags(options: argparse.Namespace) -> dict[str, str]:
                 value = _copy_of_pipe(value)
         elif value and setting["name"] == "GUARD_PROJECT":
             items = (item.strip() for item in value.split(","))
-            value = ",".join(_absolute(item) if "/" in item else item for item in items)
+            value = ",".join(
+                os.path.abspath(os.path.expanduser(item)) if "/" in item else item for item in items
+            )
         if value is not None:
             given[setting["name"]] = value
     return given

@@ -28,6 +28,11 @@ REDIRECT = "libcudasim_redirect.so"
 # The driver and NVML are preloaded too, so that no RPATH or later LD_LIBRARY_PATH finds real ones.
 PRELOADS = (f"standins/{REDIRECT}", "libcuda.so.1", "libnvidia-ml.so.1")
 
+COMPILER_CACHES = {
+    "TORCHINDUCTOR_CACHE_DIR": "inductor",
+    "TRITON_CACHE_DIR": "triton",
+    "VLLM_CACHE_ROOT": "vllm",  # vLLM keeps an index of its Inductor cache here.
+}
 XLA_FLAGS = (
     # A graph's conditional nodes are steered by kernels, and libraries' calls would be captured
     # into an existing graph, which the simulator cannot do.
@@ -136,16 +141,11 @@ def notice(environment: dict[str, str]) -> str:
 
 def _compiler_caches(environment: dict[str, str]) -> dict[str, str]:
     """Apart from the real ones, in which the winners of simulated tuning would be used again."""
-    home = environment.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return {
         name: os.path.join(environment[name], "simulated")
         if environment.get(name)
-        else os.path.join(home, "cudaguard-simulated", default)
-        for name, default in [
-            ("TORCHINDUCTOR_CACHE_DIR", "inductor"),
-            ("TRITON_CACHE_DIR", "triton"),
-            ("VLLM_CACHE_ROOT", "vllm"),  # vLLM keeps an index of its Inductor cache here.
-        ]
+        else str(installation.cache_home(environment) / "cudaguard-simulated" / default)
+        for name, default in COMPILER_CACHES.items()
     }
 
 

@@ -8,7 +8,7 @@ import signal
 import stat
 import time
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from cudaguard.commands import signals
 from cudaguard.commands.parsing import CommandError
@@ -62,11 +62,11 @@ def _end_descendants(strangers: set[int]) -> None:
 
 
 def run_to_the_end(
-    command: list[str], environment: dict[str, str], timeout: float | None
+    command: list[str], environment: dict[str, str], timeout: float | None, **options: Any
 ) -> int | None:
-    """Runs one command of several, with its output on standard error, and leaves nothing of it.
+    """Runs one command of several, and leaves no process of it. The `options` are Popen's.
 
-    Returns its exit status, its negated signal, or None if it timed out.
+    Returns its code, as `supervise` does.
     """
     import subprocess
 
@@ -77,8 +77,8 @@ def run_to_the_end(
         job = subprocess.Popen(
             command,
             env=environment,
-            stdout=2,
             preexec_fn=lambda: signals.libc.prctl(signals.PR_SET_PDEATHSIG, signal.SIGKILL),
+            **options,
         )
     except OSError as error:
         raise CommandError(f"cannot run {command[0]}: {error.strerror}") from None
@@ -123,12 +123,13 @@ def _descriptors_for(path: str) -> set[int]:
 
 
 def supervise(
-    command: list[str], environment: dict[str, str], timeout: float | None = None, log: str = ""
+    command: list[str], environment: dict[str, str], timeout: float | None, log: str
 ) -> int | None:
-    """Run the command as a child that gets our signals and descriptors. Return its wait status.
+    """Run the command as a child that gets our signals and descriptors.
 
-    After `timeout` seconds, end it and all that it started, and return None. If `log` is a pipe or
-    a standard stream, it stays open for this process's own last line.
+    Return its exit status or its negated signal. After `timeout` seconds, end it and all that it
+    started, and return None. If `log` is a pipe or a standard stream, it stays open for this
+    process's own last line.
     """
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, signals.CATCHABLE)
     ignored_children = signal.signal(signal.SIGCHLD, signal.SIG_DFL) == signal.SIG_IGN
@@ -158,6 +159,6 @@ def supervise(
             if received and received.si_signo != signal.SIGCHLD:
                 relay.pass_on(received, job)
             if (status := _reap(job, relay)) is not None:
-                return status
+                return os.waitstatus_to_exitcode(status)
         _end_descendants(strangers)
     return None

@@ -3,41 +3,22 @@
 Each question runs in a process of its own, so that a crash or a hang costs only its answers.
 """
 
+import importlib
 import json
 import signal
 import subprocess
 import sys
 from pathlib import Path
 
-from cudaguard.probe import (
-    allocations,
-    capture,
-    contexts,
-    deferral,
-    graphs,
-    pointers,
-    pools,
-    runtime,
-    waits,
-)
 from cudaguard.probe.question import Answers, Question
 
 FORMAT = 1
 SECONDS_FOR_EACH = 60
+TOPICS = "contexts allocations pools graphs capture pointers waits runtime deferral"
 QUESTIONS = [
     value
-    for module in (
-        contexts,
-        allocations,
-        pools,
-        graphs,
-        capture,
-        pointers,
-        waits,
-        runtime,
-        deferral,
-    )
-    for value in vars(module).values()
+    for topic in TOPICS.split()
+    for value in vars(importlib.import_module(f"{__name__}.{topic}")).values()
     if isinstance(value, Question)
 ]
 

@@ -2,8 +2,8 @@
 
 import ctypes
 import os
-import uuid
 
+from cudaguard.probe import driver
 from cudaguard.probe.driver import KiB, MiB, call, get, map_physical, meter, start, words
 from cudaguard.probe.question import LIMIT, Answers, CannotAsk, question
 
@@ -80,10 +80,7 @@ def virtual_memory() -> Answers:
 
 def taken_by_this_process() -> int:
     """Returns NVML's figure for this process on device 0, in MiB."""
-    nvml, card, name = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p(), (ctypes.c_char * 16)()
-    call("cuDeviceGetUuid_v2", name, 0)
-    nvml.nvmlInit_v2()
-    nvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid.UUID(bytes=name.raw)}".encode(), ctypes.byref(card))
+    nvml, card = driver.started_nvml(), driver.nvml_handle()
     # Each entry has three words: the pid, the bytes, and the numbers of a MIG instance.
     count, entries = ctypes.c_uint(256), words(*[0] * 3 * 256)
     if nvml.nvmlDeviceGetComputeRunningProcesses_v3(card, ctypes.byref(count), entries) == 0:

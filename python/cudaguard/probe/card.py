@@ -2,7 +2,7 @@
 
 import ctypes
 
-from cudaguard.probe.driver import MiB, call, get, is_simulator
+from cudaguard.probe.driver import MiB, call, get, is_simulator, started_nvml
 from cudaguard.probe.question import Answers
 
 
@@ -10,9 +10,7 @@ def card() -> Answers:
     call("cuInit", 0)
     name, release = (ctypes.create_string_buffer(96) for _ in range(2))
     call("cuDeviceGetName", name, len(name), 0)
-    nvml = ctypes.CDLL("libnvidia-ml.so.1")
-    nvml.nvmlInit_v2()
-    nvml.nvmlSystemGetDriverVersion(release, len(release))
+    started_nvml().nvmlSystemGetDriverVersion(release, len(release))
     return {
         "name": name.value.decode(errors="replace"),
         "count": get("cuDeviceGetCount"),

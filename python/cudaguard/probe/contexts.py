@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import uuid
 
 from cudaguard.probe.driver import (
     MiB,
@@ -13,6 +12,7 @@ from cudaguard.probe.driver import (
     library,
     map_physical,
     no_device_visible,
+    nvml_handle,
     start,
     words,
 )
@@ -132,9 +132,4 @@ def green_contexts() -> Answers:
 def nvml_names() -> Answers:
     """NVML knows the driver's device by the same UUID."""
     call("cuInit", 0)
-    identifier = words(0, 0)
-    call("cuDeviceGetUuid_v2", identifier, 0)
-    nvml = ctypes.CDLL("libnvidia-ml.so.1")
-    nvml.nvmlInit_v2()
-    names = [f"{prefix}-{uuid.UUID(bytes=bytes(identifier))}" for prefix in ("GPU", "MIG")]
-    return {"found": any(nvml.nvmlDeviceGetHandleByUUID(n.encode(), words(0)) == 0 for n in names)}
+    return {"found": bool(nvml_handle("GPU") or nvml_handle("MIG"))}

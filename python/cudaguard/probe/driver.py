@@ -6,6 +6,7 @@ import functools
 import os
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -23,6 +24,21 @@ class DriverError(Exception):
 @functools.cache
 def library() -> ctypes.CDLL:
     return ctypes.CDLL("libcuda.so.1")
+
+
+def started_nvml() -> ctypes.CDLL:
+    nvml = ctypes.CDLL("libnvidia-ml.so.1")
+    nvml.nvmlInit_v2()
+    return nvml
+
+
+def nvml_handle(prefix: str = "GPU") -> ctypes.c_void_p:
+    """NVML's handle for device 0, found by the driver's UUID. It is null if NVML has none."""
+    identifier, card = words(0, 0), ctypes.c_void_p()
+    call("cuDeviceGetUuid_v2", identifier, 0)
+    name = f"{prefix}-{uuid.UUID(bytes=bytes(identifier))}"
+    started_nvml().nvmlDeviceGetHandleByUUID(name.encode(), ctypes.byref(card))
+    return card
 
 
 def is_simulator() -> bool:

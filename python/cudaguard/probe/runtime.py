@@ -11,7 +11,7 @@ from pathlib import Path
 
 from cudaguard.commands import installation
 from cudaguard.probe.driver import get, is_simulator, no_device_visible, words
-from cudaguard.probe.question import Answers, CannotAsk, question
+from cudaguard.probe.question import LIMIT, Answers, CannotAsk, question
 
 NOT_SUPPORTED = 801
 
@@ -102,7 +102,7 @@ def runtime_failed_start() -> Answers:
     }
 
 
-@question("GUARD_MEMORY_LIMIT", too_much=2, afterwards=0)
+@question(LIMIT, too_much=2, afterwards=0)
 def runtime_out_of_memory() -> Answers:
     """The runtime goes on after an allocation has failed."""
     runtime = ctypes.CDLL(working_runtime())

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from cudaguard import Level, Violation, transfer_guard
-from cudaguard.pytest_plugin.frameworks import finish_background_work
+from cudaguard.pytest_plugin.frameworks.jax import finish_background_work
 from cudaguard.pytest_plugin.markers import Markers
 from cudaguard.pytest_plugin.waits import failing_on_waits
 from cudaguard.pytest_plugin.watch import Watch

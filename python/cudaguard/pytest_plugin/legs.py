@@ -2,7 +2,6 @@
 
 from collections.abc import Generator
 from contextlib import ExitStack
-from functools import partial
 from types import ModuleType
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import pytest
 
 from cudaguard import active
 from cudaguard.pytest_plugin import gpus
-from cudaguard.pytest_plugin.frameworks import FRAMEWORKS, Framework, once_imported
+from cudaguard.pytest_plugin.frameworks import Framework, for_each_framework
 from cudaguard.pytest_plugin.markers import stop_collection
 from cudaguard.pytest_plugin.options import DEVICES, FIXTURE
 from cudaguard.pytest_plugin.watch import Watch
@@ -37,8 +36,7 @@ def _open(device: str, scopes: ExitStack) -> Leg:
         with watch.excusing() if watch else ExitStack():
             scopes.enter_context(framework.default_device(module, device))
 
-    for framework in FRAMEWORKS:
-        scopes.enter_context(once_imported(framework.name, partial(place, framework)))
+    for_each_framework(scopes, place)
     return Leg(device, watch)
 
 

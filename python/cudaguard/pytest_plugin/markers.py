@@ -70,6 +70,12 @@ def fail_unguarded(what: str) -> NoReturn:
     )
 
 
+def turn_into_skip(item: pytest.Item, report: Any, reason: str) -> None:
+    path, line, _ = item.reportinfo()
+    report.outcome, report.longrepr = "skipped", (str(path), (line or 0) + 1, f"Skipped: {reason}")
+    vars(report).pop("wasxfail", None)
+
+
 def stop_collection(item: pytest.Item, problem: str) -> NoReturn:
     message = f"{item.nodeid}: {problem}"
     # An older xdist drops a worker's usage error, and then crashes over the tests left unrun.

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 
 import pytest
 
-from cudaguard._transfers import LEVELS, Level
+from cudaguard._levels import LEVELS, Level
 
 FIXTURE = "guard_device"
 DEVICES = ("cpu", "gpu")
@@ -77,9 +77,8 @@ def _from_file(config: pytest.Config, name: str, fix: str) -> object:
 
 
 def _choice(
-    config: pytest.Config, parsed: argparse.Namespace, name: str, words: Sequence[str]
+    config: pytest.Config, parsed: argparse.Namespace, name: str, words: Sequence[str], fix: str
 ) -> str | None:
-    fix = f"one of {', '.join(words)}"
     typed = getattr(parsed, name)
     source = f"--{name.replace('_', '-')}={typed}"
     if typed is None:
@@ -87,28 +86,18 @@ def _choice(
         if typed == "":
             return None
         source = f"{name} = {typed!r} in the configuration"
-    if not isinstance(typed, str) or word(typed) not in words:
+    if word(str(typed)) not in words:
         raise pytest.UsageError(f"{source} is not known; write {fix}")
-    return word(typed)
-
-
-def _simulate(config: pytest.Config, parsed: argparse.Namespace) -> str | None:
-    typed = parsed.guard_simulate
-    if typed is None:
-        fix = '"true", "false" or "auto", in quotes'
-        typed = _from_file(config, "guard_simulate", fix)
-        if word(str(typed)) not in (*YES, *NO, "auto", ""):
-            source = f"guard_simulate = {typed!r} in the configuration"
-            raise pytest.UsageError(f"{source} is not known; write {fix}")
-    chosen = word(str(typed))
-    return "true" if chosen in YES else "auto" if chosen == "auto" else None
+    return word(str(typed))
 
 
 def read(config: pytest.Config, parsed: argparse.Namespace) -> Choices:
     """An option wins over its twin."""
-    device = _choice(config, parsed, "guard_device", (*DEVICES, "both"))
-    transfer = _choice(config, parsed, "guard_transfer", LEVELS)
-    simulate = _simulate(config, parsed)
+    device = _choice(config, parsed, "guard_device", (*DEVICES, "both"), "one of cpu, gpu, both")
+    transfer = _choice(config, parsed, "guard_transfer", LEVELS, f"one of {', '.join(LEVELS)}")
+    fix = '"true", "false" or "auto", in quotes'
+    simulate = _choice(config, parsed, "guard_simulate", (*YES, *NO, "auto", ""), fix)
+    simulate = "true" if simulate in YES else "auto" if simulate == "auto" else None
     is_on = _from_file(config, "guard", "true or false") or parsed.guard
     is_on = is_on or device or transfer or simulate
     if parsed.no_guard:

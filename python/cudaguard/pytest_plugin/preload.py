@@ -93,16 +93,6 @@ def _what_to_run(choices: Choices, command: str) -> str:
     return f"run `{' '.join(['cudaguard run', *flags, '--', command])}` instead"
 
 
-def _cannot_restart(choices: Choices) -> pytest.UsageError:
-    command = [os.path.basename(sys.executable), *sys.orig_argv[1:]]
-    return pytest.UsageError(
-        "the guard has to be preloaded with its settings, and pytest cannot restart for that "
-        "inside another program, as under pytest.main(); "
-        + _what_to_run(choices, shlex.join(command)),
-        WAY_OUT,
-    )
-
-
 def restart_if_needed(choices: Choices, config: pytest.Config) -> None:
     """Replaces this process with the same command under the guard, unless already guarded."""
     was_restarted = os.environ.pop(RESTARTED, None) == str(os.getpid())
@@ -117,7 +107,12 @@ def restart_if_needed(choices: Choices, config: pytest.Config) -> None:
             WAY_OUT,
         )
     if not all(_only_launches(frame) for frame, _ in traceback.walk_stack(sys._getframe())):
-        raise _cannot_restart(choices)
+        command = shlex.join([os.path.basename(sys.executable), *sys.orig_argv[1:]])
+        raise pytest.UsageError(
+            "the guard has to be preloaded with its settings, and pytest cannot restart for that "
+            f"inside another program, as under pytest.main(); {_what_to_run(choices, command)}",
+            WAY_OUT,
+        )
 
     environment = run.users_environment() | {RESTARTED: str(os.getpid())}
     environment |= _missing_settings(choices, environment)

@@ -3,7 +3,6 @@
 A test whose marker saw nothing is skipped, and a strict run fails.
 """
 
-import contextlib
 import os
 from collections import Counter
 from collections.abc import Generator
@@ -16,10 +15,14 @@ from cudaguard.commands import demands, marks
 from cudaguard.commands.parsing import CommandError
 from cudaguard.pytest_plugin import gpus
 from cudaguard.pytest_plugin.legs import LEG
-from cudaguard.pytest_plugin.markers import Markers
+from cudaguard.pytest_plugin.markers import Markers, turn_into_skip
 from cudaguard.pytest_plugin.options import FIXTURE, Choices, is_true
 
 CARRIER = "cudaguard_checks"  # the attribute of a report, which xdist sends with it
+
+
+def _no_gpu(check: str, reason: str) -> str:
+    return f"{check} checked nothing, as there is no GPU: {reason}"
 
 
 class Unchecked:
@@ -46,11 +49,11 @@ class Unchecked:
     def _supervise(self, config: pytest.Config) -> None:
         """Collects failures from this session's processes, as `cudaguard run` does for a job."""
         try:
-            self._marks = marks.Marks()
+            self._marks = marks.begin(self._settings.can_fail)
         except CommandError as error:
-            if not self._settings.can_fail:
-                return
             raise pytest.UsageError(*error.lines) from None
+        if not self._marks:
+            return
         self._marks.keep_outer_logs()
         process.guard_add_supervisor(bytes(self._marks.folder))
         variables = pytest.MonkeyPatch()
@@ -58,10 +61,8 @@ class Unchecked:
         if demands.RUN_ID not in os.environ:
             self._run_id = demands.new_run_id()
             variables.setenv(demands.RUN_ID, self._run_id)
-        cleanup = contextlib.ExitStack()
-        cleanup.callback(variables.undo)
-        cleanup.callback(self._marks.collect)
-        config.add_cleanup(cleanup.close)
+        config.add_cleanup(variables.undo)
+        config.add_cleanup(self._marks.collect)  # type: ignore[arg-type]
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item) -> Generator[None, Any, Any]:
@@ -72,22 +73,15 @@ class Unchecked:
         if asked:
             setattr(report, CARRIER, asked)
         is_plain_pass = report.passed and not hasattr(report, "wasxfail")
-        if needing and is_plain_pass and self._wants_a_gpu(item):
-            self._skip_without_a_gpu(item, report, needing)
+        could_check = needing and is_plain_pass and self._wants_a_gpu(item)
+        if could_check and (reason := gpus.why_there_is_none()):
+            turn_into_skip(item, report, _no_gpu(f"its {' and '.join(needing)} marker", reason))
         return report
 
     def _wants_a_gpu(self, item: pytest.Item) -> bool:
         is_cpu_leg = LEG in item.stash and item.stash[LEG].device == "cpu"
         is_cpu_only = is_true(os.environ.get("GUARD_CPU_ONLY", ""))
         return not (is_cpu_leg or is_cpu_only or self._markers.read(item).no_gpu)
-
-    @staticmethod
-    def _skip_without_a_gpu(item: pytest.Item, report: Any, names: list[str]) -> None:
-        if reason := gpus.why_there_is_none():
-            text = f"its {' and '.join(names)} marker checked nothing, as there is no GPU: {reason}"
-            path, line, _ = item.reportinfo()
-            report.outcome = "skipped"
-            report.longrepr = (str(path), (line or 0) + 1, f"Skipped: {text}")
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._tests += report.when == "setup"
@@ -101,9 +95,7 @@ class Unchecked:
         ]
         checks += [f"--guard-transfer={self._choices.transfer}"] if self._sets_transfers() else []
         reason = gpus.why_there_is_none() if checks else None
-        return [
-            f"{check} checked nothing, as there is no GPU: {reason}" for check in checks if reason
-        ]
+        return [_no_gpu(check, reason) for check in checks if reason]
 
     @pytest.hookimpl(trylast=True)  # after xdist has ended its workers
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

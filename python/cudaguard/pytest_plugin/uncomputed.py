@@ -10,7 +10,7 @@ import pytest
 
 from cudaguard import Violation, findings
 from cudaguard._recording import Sites, _so_far
-from cudaguard.pytest_plugin.markers import Markers
+from cudaguard.pytest_plugin.markers import Markers, turn_into_skip
 
 
 def _violations() -> int:
@@ -65,8 +65,6 @@ class Uncomputed:
         is_violation = call.excinfo is not None and call.excinfo.errisinstance(Violation)
         if report.failed and (is_violation or _violations() != self._violations):
             return report
-        path, line, _ = item.reportinfo()
-        reason = f"Skipped: it read a value that the simulated GPU did not compute: {operation}"
-        report.outcome, report.longrepr = "skipped", (str(path), (line or 0) + 1, reason)
-        vars(report).pop("wasxfail", None)
+        reason = f"it read a value that the simulated GPU did not compute: {operation}"
+        turn_into_skip(item, report, reason)
         return report

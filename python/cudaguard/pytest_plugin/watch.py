@@ -2,18 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from types import ModuleType
 
 from cudaguard._library import process
 from cudaguard._recording import Sites, Violation, _so_far, listing
-from cudaguard.pytest_plugin.frameworks import (
-    FRAMEWORKS,
-    Framework,
-    Witness,
-    finish_background_work,
-    once_imported,
-)
+from cudaguard.pytest_plugin.frameworks import Framework, Witness, for_each_framework
+from cudaguard.pytest_plugin.frameworks.jax import finish_background_work
 from cudaguard.pytest_plugin.sites import describe
 
 FIX = "fix: place nothing on a GPU, and use no array that an import or a shared fixture put there"
@@ -39,9 +33,7 @@ class Watch:
         with ExitStack() as scopes:
             process.guard_begin_recording()
             scopes.callback(process.guard_end_recording)
-            for framework in FRAMEWORKS:
-                call = partial(self._call_witness, framework)
-                scopes.enter_context(once_imported(framework.name, call))
+            for_each_framework(scopes, self._call_witness)
             self._scopes = scopes.pop_all()
         return self
 

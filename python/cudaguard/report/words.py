@@ -1,9 +1,13 @@
-"""Numbers and lists as people read them."""
+"""Numbers, lists and quoted text as people read them."""
 
 import itertools
+import re
 import sys
 import time
 from collections.abc import Iterable, Sequence
+
+LONGEST_LITERAL = 16
+_LITERAL = re.compile(r"""(["'])((?:\\.|(?!\1).)*)(\1|$)""")
 
 
 def counted(number: int, one: str, many: str = "") -> str:
@@ -53,6 +57,13 @@ def moment(unix_time: float) -> str:
 
 def clipped(text: str, longest: int = 80) -> str:
     return text if len(text) <= longest else text[: longest - 3] + "..."
+
+
+def without_long_literals(code: str) -> str:
+    """Hides each long string literal in a line of source, as it may be a token or a password."""
+    return _LITERAL.sub(
+        lambda text: f"{text[1]}...{text[3]}" if len(text[2]) > LONGEST_LITERAL else text[0], code
+    )
 
 
 def some(items: Sequence[str], most: int) -> str:

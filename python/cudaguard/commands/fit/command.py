@@ -10,7 +10,7 @@ from cudaguard.commands import cards, quantities, simulation
 from cudaguard.commands.fit import output, search, verdicts
 from cudaguard.commands.fit.trial import Job
 from cudaguard.commands.parsing import CommandError
-from cudaguard.commands.run import check_command, command_in, is_in_reach
+from cudaguard.commands.run import command_in, is_in_reach
 
 MOST_STEPS = 1_000_000
 
@@ -43,7 +43,6 @@ def _range(typed: str, command: list[str]) -> range:
 
 def _job(options: argparse.Namespace) -> Job:
     command = command_in(options)
-    check_command(command)
     is_in_reach(command[0], simulate=True)
     variables: dict[str, str] = {}
     if options.ranks is not None:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from cudaguard.commands import dry_run, installation, simulation
 from cudaguard.commands.cards import Card
-from cudaguard.commands.run import users_environment
+from cudaguard.commands.run import log_interval, users_environment
 from cudaguard.commands.selection import Selection
 from cudaguard.commands.supervision import run_to_the_end
 from cudaguard.report.read import files
-from cudaguard.report.read.findings import Holder
+from cudaguard.report.read.findings import Holder, Snapshot
 from cudaguard.report.read.logs import Logs
 from cudaguard.report.read.processes import Process
 from cudaguard.report.table.report import Report
@@ -30,6 +30,17 @@ class Job(NamedTuple):
 def need_of(process: Process) -> int:
     """The peak of its live tensors or, if no framework says what that is, of its allocations."""
     return process.gauges.peak_used_bytes or process.gauges.peak_bytes or 0
+
+
+def _beside_cache(peak: Snapshot) -> int | None:
+    """What lay outside PyTorch's cache, or None if there was no such cache.
+
+    The log lists the cache as its tensors and its idle part or, if other libraries held more, as
+    the allocations that make it up.
+    """
+    cache = sum(one.bytes for one in peak.holders if one.cached or one.library == PYTORCHS_CACHE)
+    cache += peak.used_bytes or 0 if peak.tensors else 0
+    return max((peak.held_bytes or 0) - cache, 0) if cache else None
 
 
 @dataclass(frozen=True)
@@ -79,27 +90,16 @@ class Trial:
     @property
     def holders(self) -> list[Holder]:
         """JAX has none, since the guard sees only the one pool that all its arrays are in."""
-        if not self.report.peak:
+        peak = self.report.peak and self.report.peak[1]
+        if not peak or (peak.used_bytes is not None and _beside_cache(peak) is None):
             return []
-        snapshot = self.report.peak[1]
-        is_xlas = snapshot.used_bytes is not None and not (snapshot.tensors or self._cache)
-        return [] if is_xlas else [holder for holder in snapshot.holders if not holder.cached]
-
-    @property
-    def _cache(self) -> int:
-        """PyTorch's cache at the peak. The log lists it whole if other libraries held more."""
-        if not self.report.peak:
-            return 0
-        snapshot = self.report.peak[1]
-        parts = (h.bytes for h in snapshot.holders if h.cached or h.library == PYTORCHS_CACHE)
-        return sum(parts) + (snapshot.used_bytes or 0 if snapshot.tensors else 0)
+        return [holder for holder in peak.holders if not holder.cached]
 
     @property
     def beside_tensors(self) -> int:
         """What is allocated outside PyTorch's cache at the peak, such as NCCL's buffers."""
-        peak = self.report.peak
-        has_tensors = peak and peak[1].used_bytes is not None and self._cache
-        return max((peak[1].held_bytes or 0) - self._cache, 0) if peak and has_tensors else 0
+        peak = self.report.peak and self.report.peak[1]
+        return _beside_cache(peak) or 0 if peak and peak.used_bytes is not None else 0
 
     @property
     def failure(self) -> str:
@@ -126,14 +126,14 @@ def _environment(job: Job, card: Card, folder: Path) -> dict[str, str]:
         "CUDASIM_TRIAL": str(folder / "progress"),
         "GUARD_LOG": str(folder / "log").replace("%", "%%"),
     }
-    if job.timeout:  # A process that ignores SIGTERM writes no last line.
-        environment["GUARD_LOG_INTERVAL"] = f"{min(max(job.timeout / 20, 0.1), 60):.3f}"
+    if job.timeout:
+        environment["GUARD_LOG_INTERVAL"] = log_interval(job.timeout)
     return simulation.followed(simulation.simulated(installation.with_preload(environment)))
 
 
 def _downloads(environment: dict[str, str]) -> list[str]:
     """The caches of downloaded models, which a search would otherwise fill again in each run."""
-    cache = environment.get("XDG_CACHE_HOME") or "~/.cache"
+    cache = installation.cache_home(environment)
     hub = f"{environment.get('HF_HOME') or f'{cache}/huggingface'}/hub"
     torchs = f"{environment.get('TORCH_HOME') or f'{cache}/torch'}/hub"
     return list(map(os.path.expanduser, [environment.get("HF_HUB_CACHE") or hub, torchs]))
@@ -147,7 +147,7 @@ def run(job: Job, card: Card) -> Trial:
         environment = _environment(job, card, folder)
         environment = dry_run.begin_dry(environment, [str(folder), *_downloads(environment)])
         try:
-            code = run_to_the_end(job.command, environment, job.timeout)
+            code = run_to_the_end(job.command, environment, job.timeout, stdout=2)
         finally:
             dry_run.discard(environment)
         report = Selection().report(Logs(files.find([str(folder / "log")])))

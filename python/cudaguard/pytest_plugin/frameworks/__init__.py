@@ -1,13 +1,31 @@
 """The plugin's support for JAX and PyTorch, which takes effect only once a test imports them."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from functools import partial
+from types import ModuleType
+from typing import NamedTuple
+
+from cudaguard._imports import once_imported
+from cudaguard._recording import Sites
 from cudaguard.pytest_plugin.frameworks import jax, pytorch
-from cudaguard.pytest_plugin.frameworks.framework import Framework, Witness
-from cudaguard.pytest_plugin.frameworks.imports import once_imported
-from cudaguard.pytest_plugin.frameworks.jax import finish_background_work
 
-__all__ = ["FRAMEWORKS", "Framework", "Witness", "finish_background_work", "once_imported"]
+Witness = Callable[[Sites], Sites]
+"""Corrects the GPU work that the library has recorded, using what a framework knows about it."""
 
-FRAMEWORKS = (
-    Framework("jax", jax.default_device, jax.witness),
-    Framework("torch", pytorch.default_device, pytorch.witness),
-)
+
+class Framework(NamedTuple):
+    default_device: Callable[[ModuleType, str], AbstractContextManager[None]]
+    witness: Callable[[ModuleType], Witness]
+
+
+FRAMEWORKS = {
+    "jax": Framework(jax.default_device, lambda _: jax.without_unnamed_copies),
+    "torch": Framework(pytorch.default_device, pytorch.witness),
+}
+
+
+def for_each_framework(scopes: ExitStack, action: Callable[[Framework, ModuleType], None]) -> None:
+    """Calls `action` for each one that is imported, now or before `scopes` closes."""
+    for name, framework in FRAMEWORKS.items():
+        scopes.enter_context(once_imported(name, partial(action, framework)))

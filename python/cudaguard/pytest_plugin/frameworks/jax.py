@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from cudaguard._recording import Sites
-from cudaguard.pytest_plugin.frameworks.framework import Witness
 
 PATIENCE_SECONDS = 2
 
@@ -55,12 +54,8 @@ def finish_background_work() -> None:
         time.sleep(0.001)
 
 
-def _without_unnamed_copies(work: Sites) -> Sites:
+def without_unnamed_copies(work: Sites) -> Sites:
     """Drops the copies seen on XLA's own thread, which were also recorded at the user's line."""
     if not any(kind == "copy" and site.file for kind, site in work):
         return work
     return Sites({key: n for key, n in work.items() if key[0] != "copy" or not key[1].module})
-
-
-def witness(_jax: Any) -> Witness:
-    return _without_unnamed_copies

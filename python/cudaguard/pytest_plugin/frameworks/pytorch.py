@@ -1,12 +1,11 @@
 """PyTorch's default device, and the allocations that its cache hides from the driver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from cudaguard import Frame
 from cudaguard._recording import Sites
-from cudaguard.pytest_plugin.frameworks.framework import Witness
 
 
 @contextmanager
@@ -31,7 +30,7 @@ def _allocations(torch: Any) -> int:
     return sum(device.get("allocation.all.allocated", 0) for device in statistics)
 
 
-def witness(torch: Any) -> Witness:
+def witness(torch: Any) -> Callable[[Sites], Sites]:
     # Empty the cache, so that allocations reach the driver and are recorded with their line. One
     # that fits in a block that is still in use does not, and only PyTorch's own count shows it.
     torch.cuda.empty_cache()

@@ -7,7 +7,7 @@ from typing import Any
 from cudaguard._messages import CommandError
 from cudaguard.report.compare.baseline import Baseline, libraries_in
 from cudaguard.report.read import upgrade
-from cudaguard.report.read.fields import Frame, Record, count_in, list_in, optional
+from cudaguard.report.read.fields import Record, count_in, list_in, optional
 from cudaguard.report.read.findings import UNKNOWN, finding_of
 from cudaguard.report.table.groups import grouped
 from cudaguard.report.table.report import Entry
@@ -16,10 +16,6 @@ FORMAT, REPORT_FORMAT, VERSION = "cudaguard-baseline", "cudaguard-report", 1
 COLUMNS = ("function", "line", "kind", "direction", "api", "bytes", "calls", "at_least", "inside")
 LARGEST_FILE = 256 << 20
 HOW_TO_MAKE = "make one with `cudaguard report --format=baseline LOG...`"
-
-
-def _position(frame: Frame) -> int | str:
-    return hex(frame.position) if frame.is_native else frame.position
 
 
 def _frame(file: str, function: Any, position: Any) -> Record:
@@ -33,9 +29,9 @@ def _columns(entry: Entry) -> list[Any]:
     function = found.id if found.kind == UNKNOWN else line.function
     # An audit samples a storm, so its count and its first call differ from run to run.
     figures = [None, 0, 0] if found.kind == "storm" else [found.api, found.bytes, entry.calls]
-    inside = None if site == line else [site.path, site.function, _position(site)]
+    inside = None if site == line else [site.path, site.function, site.written_position]
     what = found.kind, found.direction
-    return [function, _position(line), *what, *figures, entry.is_lower_bound, inside]
+    return [function, line.written_position, *what, *figures, entry.is_lower_bound, inside]
 
 
 def write(baseline: Baseline) -> Iterator[str]:

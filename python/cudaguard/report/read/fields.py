@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import cudaguard
+
 # These bounds also keep NaN and infinity out.
 MOST_SECONDS = 1e11
 MOST_COUNT = 1 << 64
@@ -44,15 +46,18 @@ class Frame(NamedTuple):
     source: str | None = None
     """The text of a line in a notebook's cell, which has no file to read it from."""
 
+    def as_logged(self) -> Record:
+        if self.is_native:
+            return {"module": self.path or None, "offset": self.position, "function": self.function}
+        cell = {} if self.cell is None else {"cell": self.cell}
+        return {"file": self.path, "line": self.position, "function": self.function} | cell
+
     def __str__(self) -> str:
-        if self.cell is not None:
-            place = f"In [{self.cell}], line {self.position}"
-        elif self.is_native:
-            place = f"{self.path}+{self.position:#x}"
-        else:
-            place = f"{self.path}:{self.position}"
-        place = place if self.path else "an unknown place"
-        return f"{place} in {self.function}" if self.function else place
+        return str(cudaguard.Frame(**self.as_logged()))
+
+    @property
+    def written_position(self) -> int | str:
+        return hex(self.position) if self.is_native else self.position
 
     @property
     def installed_path(self) -> str:

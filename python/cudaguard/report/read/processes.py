@@ -150,6 +150,10 @@ class Process:
         _keep_latest(self.memory, piece.memory)
 
 
+def ranks_of(processes: Iterable[Process]) -> list[int]:
+    return sorted({p.start.rank for p in processes if p.start.rank is not None})
+
+
 def _keep_latest(own: dict[T, Snapshot], more: dict[T, Snapshot]) -> None:
     own.update({key: new for key, new in more.items() if new.time >= own.get(key, new).time})
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cudaguard.report import words
-from cudaguard.report.read.processes import Process, State
+from cudaguard.report.read.processes import Process, State, ranks_of
 from cudaguard.report.render import figures, sentences
 from cudaguard.report.render.details import MOST_RUNS_OF_RANKS
 from cudaguard.report.table import strays
@@ -28,7 +28,7 @@ def job_name(name: Name) -> str:
 
 
 def _ranks(processes: Sequence[Process]) -> str:
-    ranks = sorted({p.start.rank for p in processes if p.start.rank is not None})
+    ranks = ranks_of(processes)
     return words.numbered("rank", ranks, MOST_RUNS_OF_RANKS) if ranks else ""
 
 

@@ -23,23 +23,16 @@ def _fields(source: Any, *names: str) -> Record:
     return {name: getattr(source, name) for name in names}
 
 
-def _frame(frame: Frame) -> Record:
-    if frame.is_native:
-        return {"module": frame.path or None, "offset": frame.position, "function": frame.function}
-    cell = {} if frame.cell is None else {"cell": frame.cell}
-    return {"file": frame.path, "line": frame.position, "function": frame.function} | cell
-
-
 def _place(place: Place) -> Record:
-    site = _frame(place.site) if place.site.path else None
-    return {"user_site": place.user_site and _frame(place.user_site), "site": site}
+    site = place.site.as_logged() if place.site.path else None
+    return {"user_site": place.user_site and place.user_site.as_logged(), "site": site}
 
 
 def _identity(found: Finding, calls: int, is_lower_bound: bool) -> Record:
     return {
         **_fields(found, "id", "kind", "action", "api"),
         **{k: v for k, v in _fields(found, *_QUALITIES).items() if v is not None},
-        "site": _frame(found.place.site),
+        "site": found.place.site.as_logged(),
         "package_file": found.site.path,
         "first_bytes": found.bytes,
         "count": calls,
@@ -59,7 +52,7 @@ def _site(site: Group) -> Record:
         "rank_counts": list(site.by_rank("tally.calls").values()),
         "rank_cost_seconds": [round(seconds, 9) for seconds in site.by_rank("cost").values()],
         **{
-            name: list(map(_frame, getattr(site.finding, name)))
+            name: list(map(Frame.as_logged, getattr(site.finding, name)))
             for name in ("python", "native", "imports")
         },
     }
@@ -69,7 +62,7 @@ def _part(part: Group, in_one_run: dict[str, int]) -> Record:
     found, user_site = part.finding, part.finding.place.user_site
     return _identity(found, part.calls, part.is_lower_bound) | {
         "site_id": found.site_id,
-        "user_site": user_site and _frame(user_site),
+        "user_site": user_site and user_site.as_logged(),
         "user_package_file": user_site and found.line.path,
         "bytes": part.bytes,
         "saving_seconds": round(part.saving_seconds, 9),
@@ -206,8 +199,8 @@ def render(report: Report) -> Iterator[str]:
         "by": "device" if report.by_card else report.by,
         "sections": [{"value": s.name[0][1] or None} | _section(s, {}) for s in report.sections],
         "grown": [
-            {"what": what, "baseline": then, "now": now, "at": found and _frame(found.place.site)}
-            for what, then, now, found in (comparison.grown if comparison else [])
+            {"what": what, "baseline": then, "now": now, "at": at and at.place.site.as_logged()}
+            for what, then, now, at in (comparison.grown if comparison else [])
         ],
         "gone": [_identity(*entry) for entry in comparison.gone] if comparison else [],
     }

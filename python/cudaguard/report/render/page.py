@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from cudaguard.report import words
 from cudaguard.report.read.findings import Snapshot
-from cudaguard.report.read.processes import State
+from cudaguard.report.read.processes import State, ranks_of
 from cudaguard.report.render import figures, health, memory, page_lines, sentences
 from cudaguard.report.render.charts import RankAxis
 from cudaguard.report.render.markup import Html, bar, each, fill, template_file
@@ -115,8 +115,7 @@ def _fleet(report: Report) -> list[Html]:
 
 def _by_rank(report: Report) -> Html:
     axis, seconds = RankAxis(report.ranks), report.by_rank("saving")
-    troubled = report.in_state(State.STUCK, State.DEAD, State.UNKNOWN)
-    lost = [process.start.rank for process in troubled if process.start.rank is not None]
+    lost = ranks_of(report.in_state(State.STUCK, State.DEAD, State.UNKNOWN))
     worst, median = max(seconds, key=seconds.__getitem__), statistics.median(seconds.values())
     caption = f"Most: rank {worst}, {words.duration(seconds[worst])}. "
     caption += f"Median: {words.duration(median)}."

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import importlib.util
 import os
-import re
 import stat
 from pathlib import Path
 
@@ -13,8 +12,6 @@ from cudaguard.report.table.lines import Line
 
 LARGEST_FILE = 4 << 20
 LONGEST_TEXT = 160
-LONGEST_LITERAL = 16
-_LITERAL = re.compile(r"""(["'])((?:\\.|(?!\1).)*)(\1|$)""")
 
 
 def _may_be_shown(path: Path, status: os.stat_result) -> bool:
@@ -38,11 +35,6 @@ def _read(name: str) -> tuple[float, list[str]]:
     return 0.0, []
 
 
-def _cut(literal: re.Match[str]) -> str:
-    """Hides a long string literal, which may be a token or a password."""
-    return f"{literal[1]}...{literal[3]}" if len(literal[2]) > LONGEST_LITERAL else literal[0]
-
-
 def source_of(line: Line) -> str:
     frame, function = line.finding.place.line, line.finding.line.function or ""
     text = frame.source or ""
@@ -54,4 +46,4 @@ def source_of(line: Line) -> str:
         if fits and is_unchanged and 0 < frame.position <= len(texts):
             text = texts[frame.position - 1]
     text = text.strip().replace("\t", " ")[: 100 * LONGEST_TEXT]
-    return words.clipped(_LITERAL.sub(_cut, text), LONGEST_TEXT)
+    return words.clipped(words.without_long_literals(text), LONGEST_TEXT)

@@ -39,8 +39,7 @@ def _rule(finding: Finding) -> str:
         return printable(f"# No rule can cover {sentences.subject(finding)} at {where}")
     # Python 3.10 has no qualified names, and `forward` alone would cover every class's.
     if not site.qualname or (site.function or "<").startswith(("<", "top-level scope")):
-        position = hex(site.position) if site.is_native else site.position
-        return f"{finding.kind}:{_pattern(site.path)}:{position}"
+        return f"{finding.kind}:{_pattern(site.path)}:{site.written_position}"
     return f"{finding.kind}:{_pattern(f'{site.path}:{site.qualname}')}"
 
 

@@ -7,11 +7,11 @@ from functools import cached_property
 from operator import attrgetter
 from typing import Any, TypeVar
 
+from cudaguard.report.read.fields import T
 from cudaguard.report.read.findings import Finding
-from cudaguard.report.read.processes import Process
+from cudaguard.report.read.processes import Process, ranks_of
 from cudaguard.report.table.rows import Row
 
-T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 
 
@@ -88,7 +88,7 @@ class Group:
 
     @cached_property
     def ranks(self) -> list[int]:
-        return sorted({p.start.rank for p in self.processes if p.start.rank is not None})
+        return ranks_of(self.processes)
 
     def by_rank(self, column: str) -> dict[int, Any]:
         sums, value = dict.fromkeys(self.ranks, 0), attrgetter(column)

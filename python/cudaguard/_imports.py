@@ -1,9 +1,11 @@
-"""Runs an action on a module when it is imported, which may be in the middle of a test."""
+"""Runs an action on a module when it is imported, which may be in the middle of a test.
+
+commands/import_probe.py loads this file by its path, so it must import nothing of the package.
+"""
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 Action = Callable[[ModuleType], None]
 
 
-class _Loader(Loader):
+class _Loader:
     def __init__(self, spec: ModuleSpec, finder: "_Finder") -> None:
         self._spec = spec
         self._real: Any = spec.loader
@@ -19,9 +21,6 @@ class _Loader(Loader):
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._real, name)
-
-    def create_module(self, spec: ModuleSpec) -> Any:
-        return self._real.create_module(spec)
 
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = module.__loader__ = self._real
@@ -44,7 +43,7 @@ class _Finder:
         specs = (other.find_spec(name, path, target) for other in later)
         spec = next(filter(None, specs), None)
         if spec is not None and spec.loader is not None:
-            spec.loader = _Loader(spec, self)
+            spec.loader = _Loader(spec, self)  # type: ignore[assignment]
         return spec
 
 
