@@ -1,7 +1,5 @@
 #include "policies/budget.hpp"
 
-#include <algorithm>
-
 #include "policies/words.hpp"
 
 namespace guard {

@@ -1,6 +1,5 @@
 #include "policies/devices.hpp"
 
-#include <algorithm>
 #include <climits>
 
 #include "policies/words.hpp"

@@ -14,10 +14,6 @@ constexpr std::string_view search_path = "LD_LIBRARY_PATH=";
 constexpr Words passed_on = {"CUDASIM_*", "CUDAGUARD_KEEP_*", "CUDAGUARD_RUN_*",
                              "CUDAGUARD_INHERITED_DEVICES"};
 
-bool is_shell_name(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, fits_in_name);
-}
-
 std::string from_folder(const std::string& name, std::string_view value, std::string_view folder) {
   const std::string_view path = unwrap(value);
   const bool is_path = name == "GUARD_LOG" || name == "GUARD_SUPPRESSIONS";
@@ -77,7 +73,7 @@ Inheritance choose_inheritance(std::string library, const Variables& own, const 
   Inheritance chosen;
   chosen.library = std::move(library);
   for (const auto& [name, value] : own) {
-    if (!is_shell_name(name)) continue;
+    if (!is_identifier(name)) continue;
     const std::string start = name + "=";
     if (name.starts_with("GUARD_") && is_setting(name)) {
       chosen.entries.push_back(start + from_folder(name, value, folder));
@@ -104,9 +100,8 @@ Inheritance choose_inheritance(std::string library, const Variables& own, const 
 bool opts_out(char* const* environment) {
   const std::string_view value = unwrap(value_for(environment, "GUARD_FOLLOW=").value_or(""));
   const auto same = [](unsigned char typed, char letter) { return std::tolower(typed) == letter; };
-  return std::ranges::any_of(Words{"0", "false", "no", "off"}, [&](std::string_view word) {
-    return std::ranges::equal(value, word, same);
-  });
+  return std::ranges::any_of(
+      false_words, [&](std::string_view word) { return std::ranges::equal(value, word, same); });
 }
 
 // Writes an environment as far as there is room. With no room, it measures how much is needed.

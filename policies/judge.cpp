@@ -152,7 +152,7 @@ Ruling judge(const Settings& settings, const Scope& scope, const Operation& oper
   Ruling ruling{.verdict = screen(settings, scope, operation), .origin = origin};
   const bool can_be_suppressed =
       operation.kind != Kind::memory && operation.kind != Kind::uncomputed;
-  if (suppressed.has(operation.kind) && can_be_suppressed) return {};
+  if (suppressed[static_cast<size_t>(operation.kind)] && can_be_suppressed) return {};
   if (operation.kind == Kind::storm && is_frameworks_own_loop(origin)) return {};
   if (operation.kind == Kind::sync) return judge_wait(ruling, operation);
   if (operation.is_repeat && is_librarys_own_call(origin)) return {};

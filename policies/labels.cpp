@@ -1,18 +1,11 @@
 #include "policies/labels.hpp"
 
-#include <algorithm>
-
 namespace guard {
 namespace {
 
 // The log's `start` line holds the labels twice, and must fit in one atomic write to a pipe.
 constexpr size_t longest_text = 1024;
 constexpr size_t longest_default = 128;
-
-// Label names follow Prometheus's rule, because the report exports them to it.
-bool is_label_name(std::string_view name) {
-  return !name.empty() && std::ranges::all_of(name, fits_in_name) && !matches_glob("[0-9]*", name);
-}
 
 }  // namespace
 
@@ -31,7 +24,8 @@ std::optional<ParseError> read_labels(std::string_view text, Labels& labels) {
                         "write name=value with commas between labels, as in team=vision,run=7"};
     }
     const std::string name(trim(item.substr(0, equals)));
-    if (!is_label_name(name)) {
+    // Label names follow Prometheus's rule, because the report exports them to it.
+    if (!is_identifier(name) || matches_glob("[0-9]*", name)) {
       return ParseError{"'" + name + "' is not a label's name",
                         "use letters, digits and '_', and start with a letter"};
     }

@@ -19,7 +19,7 @@ std::string harmless_part(std::string_view value) {
   std::string part(value.empty() ? "unset" : value.substr(0, longest));
   for (char& letter : part) {
     const bool is_inner = &letter != part.data() && (letter == '.' || letter == '-');
-    if (!is_inner && !fits_in_name(letter)) letter = '_';
+    if (!is_inner && !is_identifier({&letter, 1})) letter = '_';
   }
   return part;
 }
@@ -29,7 +29,7 @@ std::string harmless_part(std::string_view value) {
 std::optional<ParseError> read_log_path(std::string_view text, std::string& pattern) {
   for (size_t at = text.find('%'); at != std::string_view::npos;) {
     const std::string_view code = first_code(text.substr(at));
-    const bool is_known = code.size() > 4 ? std::ranges::all_of(variable_in(code), fits_in_name)
+    const bool is_known = code.size() > 4 ? is_identifier(variable_in(code))
                                           : matches_any_glob({"%p", "%h", "%r", "%u", "%%"}, code);
     if (!is_known) {
       return ParseError{std::string(code) + " stands for nothing",

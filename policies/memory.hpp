@@ -44,9 +44,7 @@ inline bool shows_limit(const Settings& settings) {
 
 // These turn the driver's total and free sizes into those that the program is shown.
 inline uint64_t shown_total(const Settings& settings, uint64_t total) {
-  return settings.enforcing() && settings.memory_limit
-             ? std::min(total, settings.memory_limit->of(total))
-             : total;
+  return shows_limit(settings) ? std::min(total, settings.memory_limit->of(total)) : total;
 }
 
 constexpr uint64_t shown_free(uint64_t free, uint64_t limit, uint64_t held) {

@@ -91,11 +91,10 @@ bool runs_python(const Frame& frame, int& nameless) {
 
 // The CUDA runtime may be linked statically, and then only its function names identify it.
 bool is_runtime(const Frame& frame) {
-  const std::string& name = frame.function;
-  return matches_any_glob({"libcudart*"}, base_name(frame.path)) ||
-         matches_any_glob({"libcudart_static_*", "__cuda*", "cudart::*", "__device_stub__*"},
-                          name) ||
-         (name.starts_with("cuda") && name[4] >= 'A' && name[4] <= 'Z');
+  const Words functions = {"libcudart_static_*", "__cuda*", "cudart::*", "__device_stub__*",
+                           "cuda[A-Z]*"};
+  return matches_glob("libcudart*", base_name(frame.path)) ||
+         matches_any_glob(functions, frame.function);
 }
 
 Author author_of(const Frame& frame) {

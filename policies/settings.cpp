@@ -22,20 +22,13 @@ constexpr Words policies = {
 #include "policies/settings.def"
 };
 
-template <typename Enum>
-std::optional<ParseError> read_word(std::string_view text, Words words, Enum& value) {
+// `Field` is an enum, or an optional one.
+template <typename Field>
+std::optional<ParseError> read_choice(std::string_view text, Field& field) {
+  using Enum = typename decltype(std::optional(field))::value_type;
   size_t position = 0;
-  auto parse_error = guard::read_word(text, words, position);
-  if (!parse_error) value = static_cast<Enum>(position);
-  return parse_error;
-}
-
-template <typename Enum>
-std::optional<ParseError> read_word(std::string_view text, Words words,
-                                    std::optional<Enum>& value) {
-  Enum word{};
-  auto parse_error = read_word(text, words, word);
-  if (!parse_error) value = word;
+  auto parse_error = read_word(text, words_of<Enum>, position);
+  if (!parse_error) field = static_cast<Enum>(position);
   return parse_error;
 }
 
@@ -44,7 +37,7 @@ std::optional<ParseError> read_setting(std::string_view name, std::string_view t
 #define GUARD_SETTING(variable, field, type, ...) \
   if (name == #variable) return read_##type(text, settings.field);
 #define GUARD_CHOICE(variable, field, type, ...) \
-  if (name == #variable) return read_word(text, words_of<type>, settings.field);
+  if (name == #variable) return read_choice(text, settings.field);
 #include "policies/settings.def"
   return {};
 }
@@ -84,11 +77,9 @@ std::optional<std::string> explain_unknown(const std::string& name) {
 }  // namespace
 
 Settings::Settings() {
-#define GUARD_SETTING(variable, field, type, fallback, help) \
-  if (*(fallback) != 0) read_##type(fallback, field);
-#define GUARD_CHOICE(variable, field, type, fallback, help) \
-  if (*(fallback) != 0) read_word(fallback, words_of<type>, field);
-#include "policies/settings.def"
+  for (const SettingDescription& setting : describe_settings()) {
+    if (!setting.fallback.empty()) read_setting(setting.name, setting.fallback, *this);
+  }
 }
 
 bool Settings::has_a_policy() const {

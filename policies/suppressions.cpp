@@ -6,7 +6,6 @@
 #include "policies/rust_names.hpp"
 #include "policies/site.hpp"
 #include "policies/values.hpp"
-#include "policies/words.hpp"
 
 namespace guard {
 namespace {
@@ -59,13 +58,13 @@ std::optional<std::string> Suppressions::add_rule(std::string_view line) {
   const size_t colon = line.find(':');
   if (colon == npos) return "it has no kind; write kind:pattern, such as transfer:train.py:step";
 
-  KindSet kinds = KindSet::all();
+  KindSet kinds = ~KindSet();
   if (const std::string_view kind = trim(line.substr(0, colon)); kind != "*") {
     size_t position = 0;
     if (const auto parse_error = read_word(kind, kind_words, position)) {
       return "its kind is unknown; " + parse_error->fix;
     }
-    kinds = KindSet::only(static_cast<Kind>(position));
+    kinds = KindSet().set(position);
   }
 
   std::string_view pattern = trim(line.substr(colon + 1));
@@ -120,7 +119,7 @@ KindSet Suppressions::match(const Stack& stack) const {
     const bool has_no_frames = stack.python.empty() && stack.native.empty();
     if (has_no_frames ||
         (rule.under ? any(stack.python) || any(stack.native) : rule.matches(site))) {
-      kinds.add(rule.kinds);
+      kinds |= rule.kinds;
     }
   }
   return kinds;

@@ -1,6 +1,7 @@
 // Rules that let known sites through.
 #pragma once
 
+#include <bitset>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,19 +12,8 @@
 
 namespace guard {
 
-class KindSet {
- public:
-  static constexpr KindSet all() { return KindSet(UINT16_MAX); }
-  static constexpr KindSet only(Kind kind) { return KindSet(1U << static_cast<unsigned>(kind)); }
-
-  constexpr KindSet() = default;
-  constexpr void add(KindSet other) { bits_ |= other.bits_; }
-  [[nodiscard]] constexpr bool has(Kind kind) const { return (bits_ & only(kind).bits_) != 0; }
-
- private:
-  explicit constexpr KindSet(unsigned bits) : bits_(bits) {}
-  unsigned bits_ = 0;
-};
+// The bits are indexed by Kind.
+using KindSet = std::bitset<kind_words.size()>;
 
 class Suppressions {
  public:

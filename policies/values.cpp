@@ -4,8 +4,6 @@
 #include <array>
 #include <limits>
 
-#include "policies/words.hpp"
-
 namespace guard {
 namespace {
 
@@ -113,7 +111,7 @@ std::optional<ParseError> read_word(std::string_view text, Words words, size_t& 
 std::optional<ParseError> read_boolean(std::string_view text, bool& value) {
   const std::string word = fold(text);
   const bool is_true = matches_any_glob({"1", "true", "yes", "on"}, word);
-  if (!is_true && !matches_any_glob({"0", "false", "no", "off"}, word)) {
+  if (!is_true && !matches_any_glob(false_words, word)) {
     return ParseError{"it is neither true nor false", "write 1 or 0"};
   }
   value = is_true;

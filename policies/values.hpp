@@ -28,6 +28,8 @@ struct Amount {
 // Drops surrounding blanks, a trailing carriage return and one pair of quotes.
 std::string_view unwrap(std::string_view typed);
 
+inline constexpr Words false_words = {"0", "false", "no", "off"};
+
 // Each reader takes unwrapped text, and leaves its output alone on an error.
 std::optional<ParseError> read_word(std::string_view text, Words words, size_t& position);
 std::optional<ParseError> read_boolean(std::string_view text, bool& value);

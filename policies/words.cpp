@@ -75,7 +75,9 @@ std::string fold(std::string_view word) {
   return folded;
 }
 
-bool fits_in_name(char letter) { return matches_glob("[a-zA-Z0-9_]", {&letter, 1}); }
+bool is_identifier(std::string_view text) {
+  return !text.empty() && !matches_glob("*[!a-zA-Z0-9_]*", text);
+}
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;

@@ -25,8 +25,8 @@ std::string_view trim(std::string_view text);
 // Converts to lower case, and replaces `-` with `_`.
 std::string fold(std::string_view word);
 
-// Tests for an ASCII letter, a digit or `_`, whatever the program's locale.
-bool fits_in_name(char letter);
+// Tests for one or more ASCII letters, digits and `_`, whatever the program's locale.
+bool is_identifier(std::string_view text);
 
 // The non-empty parts of `text`.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -29,12 +29,6 @@ struct OpenBudgets {
 
 constexpr unsigned needed_to_count = watch::counting | watch::waits;
 
-uint64_t held_on_all_devices() {
-  uint64_t bytes = 0;
-  for (const Account& account : accounts) bytes += account.held();
-  return bytes;
-}
-
 // `update` returns a budget's new figure. The call that exceeds a limit counts as a failure, unless
 // it is suppressed.
 template <typename Update>

@@ -1,12 +1,11 @@
 #include "shim/activity/recording.hpp"
 
-#include <mutex>
 #include <unordered_map>
 #include <utility>
 
 #include "policies/words.hpp"
 #include "shim/check/caller.hpp"
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/report/json.hpp"
@@ -38,7 +37,6 @@ struct Tally {
 };
 
 struct Recording {
-  std::mutex mutex;
   Tally sites;
   Tally spending;
   Tally uncomputed;
@@ -61,19 +59,18 @@ std::string describe_place(std::string_view kind, const Stack& stack) {
   const Undisturbed undisturbed;
   Caller caller;
   const uint64_t id = mix(caller.facts.site_hash, std::hash<std::string_view>()(kind));
-  auto& recording = per_process<Recording>();
-  Tally& tally = recording.*which;
-  std::unique_lock lock(recording.mutex);
+  Locked<Recording> recording;
+  Tally& tally = *recording.*which;
   auto found = tally.entries.find(id);
   if (found == tally.entries.end() && tally.entries.size() >= most_places) {
-    recording.unplaced += which == &Recording::sites ? 1 : 0;
+    recording->unplaced += which == &Recording::sites ? 1 : 0;
     return;
   }
   if (found == tally.entries.end()) {
     // Naming frames takes the loader's lock, whose holder may be waiting for ours.
-    lock.unlock();
+    recording.unlock();
     Tally::Entry entry{describe_place(kind, caller.trace.stack())};
-    lock.lock();
+    recording.lock();
     found = tally.entries.try_emplace(id, std::move(entry)).first;
   }
   if (found->second.count == 0 && amount > 0) tally.counted.push_back(&found->second);
@@ -94,23 +91,22 @@ void note_spending(Measure measure, uint64_t amount) {
 void note_uncomputed(std::string_view operation) { record(&Recording::uncomputed, operation, 1); }
 
 void begin_recording() {
-  const std::lock_guard lock(per_process<Recording>().mutex);
+  const Locked<Recording> lock;
   if (open_recordings++ == 0) watch::set(watch::recording, true);
 }
 
 void end_recording() {
-  const std::lock_guard lock(per_process<Recording>().mutex);
+  const Locked<Recording> lock;
   if (open_recordings > 0 && --open_recordings == 0) watch::set(watch::recording, false);
 }
 
 std::string take_recorded_work() {
-  auto& recording = per_process<Recording>();
-  const std::lock_guard lock(recording.mutex);
+  const Locked<Recording> recording;
   return Members()
-      .raw("sites", recording.sites.take())
-      .raw("spending", recording.spending.take())
-      .raw("uncomputed", recording.uncomputed.take())
-      .number("unplaced", std::exchange(recording.unplaced, 0))
+      .raw("sites", recording->sites.take())
+      .raw("spending", recording->spending.take())
+      .raw("uncomputed", recording->uncomputed.take())
+      .number("unplaced", std::exchange(recording->unplaced, 0))
       .object();
 }
 

@@ -1,15 +1,14 @@
 #include "shim/activity/storms.hpp"
 
 #include <algorithm>
-#include <mutex>
 #include <unordered_map>
 #include <utility>
 
 #include "policies/storms.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/modules.hpp"
-#include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
@@ -27,24 +26,17 @@ uint64_t thread_number() {
   return number != 0 ? number : number = ++threads;
 }
 
-class StormCounters {
- public:
-  Sample add(uint64_t key, const Sample& sample) {
-    constexpr size_t most = 8192;
-    const std::lock_guard lock(mutex_);
-    // A full table forgets its shortest runs.
-    for (uint64_t shortest = 2; counters_.size() >= (shortest == 2 ? most : most / 2);
-         shortest *= 2) {
-      std::erase_if(counters_, [&](const auto& entry) { return entry.second.calls() < shortest; });
-    }
-    return counters_[mix(key, thread_number())].add(sample, thread_calls,
-                                                    settings().storm_threshold);
+Sample add_sample(uint64_t key, const Sample& sample) {
+  constexpr size_t most = 8192;
+  const Locked<std::unordered_map<uint64_t, StormCounter>> counters;
+  // A full table forgets its shortest runs.
+  for (uint64_t shortest = 2; counters->size() >= (shortest == 2 ? most : most / 2);
+       shortest *= 2) {
+    std::erase_if(*counters, [&](const auto& entry) { return entry.second.calls() < shortest; });
   }
-
- private:
-  std::mutex mutex_;
-  std::unordered_map<uint64_t, StormCounter> counters_;
-};
+  StormCounter& counter = (*counters)[mix(key, thread_number())];
+  return counter.add(sample, thread_calls, settings().storm_threshold);
+}
 
 // A framework's worker thread, such as autograd's, runs numbered jobs. `current_job` asks the
 // framework which one is running, and `counted_job` is the last one that we counted.
@@ -70,7 +62,7 @@ void look_for_jobs(Trace& trace) {
   if (since_last == 0) return {};
   const uint64_t jobs = std::clamp<int64_t>(since_last, 1, sampler.gap());
   const uint64_t key = mix(Caller().facts.site_hash, reinterpret_cast<uintptr_t>(&counted_job));
-  Sample news = per_process<StormCounters>().add(key, {jobs, call.bytes, 1});
+  Sample news = add_sample(key, {jobs, call.bytes, 1});
   news.period = sampler.period();
   return news;
 }
@@ -80,8 +72,7 @@ void look_for_jobs(Trace& trace) {
   if (!has_looked_for_jobs && hash_python_frames(nullptr) == 0) look_for_jobs(trace);
   const uint64_t objects = hash_python_callables({"__call__", "forward", "_wrapped_call_impl"});
   const uint64_t key = mix(mix(trace.hash(), objects), reinterpret_cast<uintptr_t>(call.kernel));
-  const Sample news =
-      per_process<StormCounters>().add(key, {sampler.gap(), call.bytes, sampler.period()});
+  const Sample news = add_sample(key, {sampler.gap(), call.bytes, sampler.period()});
   if (news.calls == 0) return {};
   // A worker whose jobs cannot be told apart is left out.
   const StackFacts facts = facts_about(trace);

@@ -1,16 +1,16 @@
 #include "shim/activity/waits.hpp"
 
-#include <mutex>
 #include <utility>
 
-#include "policies/savings.hpp"
 #include "shim/activity/budgets.hpp"
-#include "shim/activity/waiting.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
 #include "shim/check/scopes.hpp"
+#include "shim/check/whereabouts.hpp"
 #include "shim/host/clock.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/host/reserve.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
@@ -19,17 +19,6 @@
 namespace guard {
 namespace {
 
-struct Savings {
-  std::mutex mutex;
-  SavingEstimator estimator;
-
-  // The caller must hold `mutex`.
-  void note_wait(int64_t began_ns, int64_t length_ns, StreamSet drained, Saving* saving) {
-    estimator.note_wait({began_ns, length_ns, monotonic_ns(), drained, saving});
-    watch::noted_streams.store(0, std::memory_order_relaxed);
-  }
-};
-
 GUARD_THREAD_LOCAL WaitGrouper grouper;
 GUARD_THREAD_LOCAL std::optional<Direction> last_transfer;  // since the last synchronisation
 
@@ -37,17 +26,20 @@ StreamSet bit_of(CUstream stream) { return stream_bit(reinterpret_cast<uintptr_t
 
 bool is_copy(const Call& call) { return call.name().starts_with("cuMemcpy"); }
 
-void estimate_saving(const Call& call, int64_t began_ns, int64_t length_ns, Saving* saving) {
-  auto& savings = per_process<Savings>();
-  const std::lock_guard lock(savings.mutex);
-  const bool is_on_stream = is_copy(call) || call.name().starts_with("cuStream");
-  const StreamSet drained = call.event() != nullptr ? savings.estimator.drained_by(call.event())
-                            : is_on_stream          ? bit_of(call.stream())
-                                                    : all_streams;
-  savings.note_wait(began_ns, length_ns, drained, saving);
+StreamSet drained_by(const Call& call) {
+  if (call.event() != nullptr) return Locked<SavingEstimator>()->drained_by(call.event());
+  return is_copy(call) || call.name().starts_with("cuStream") ? bit_of(call.stream()) : all_streams;
 }
 
-Saving* saving_of(const Operation& wait, const StackFacts& facts) {
+void estimate_saving(const Operation& wait, int64_t began_ns, StreamSet drained, Saving* saving) {
+  const Locked<SavingEstimator> estimator;
+  estimator->note_wait(
+      {began_ns, static_cast<int64_t>(wait.wait_ns), monotonic_ns(), drained, saving});
+  watch::noted_streams.store(0, std::memory_order_relaxed);
+}
+
+Saving* saving_of(const Operation& wait, const StackFacts& facts, Verdict verdict) {
+  if (verdict == Verdict::allow) return nullptr;
   SiteRecord* record = per_process<Reporter>().sites().find(finding_id(wait, facts.site_hash));
   return record != nullptr ? &record->saving_ns : nullptr;
 }
@@ -72,13 +64,19 @@ Saving* saving_of(const Operation& wait, const StackFacts& facts) {
                         !is_librarys_own_call(facts.origin);
   if (is_spent && watch::any(watch::budgets)) spend_from_budgets(Measure::syncs, wait.api, 1);
   if (!facts.origin.is_background) {
-    estimate_saving(call, began_ns, static_cast<int64_t>(wait.wait_ns),
-                    verdict != Verdict::allow ? saving_of(wait, facts) : nullptr);
+    estimate_saving(wait, began_ns, drained_by(call), saving_of(wait, facts, verdict));
   }
   return verdict;
 }
 
 }  // namespace
+
+WaitInProgress::WaitInProgress(std::string_view api) {
+  if (!watch::any(watch::logging) || is_short_of_memory()) return;
+  const Undisturbed undisturbed;
+  slot_ =
+      per_process<Reporter>().ongoing_waits().begin({place_of_call(), api.data(), monotonic_ns()});
+}
 
 CUresult check_wait(const Call& call, Wait wait, int64_t began_ns) {
   const int64_t length_ns = monotonic_ns() - began_ns;
@@ -96,7 +94,7 @@ CUresult check_wait(const Call& call, Wait wait, int64_t began_ns) {
   if (!watch::any(watch::budgets | watch::inherited_scopes) &&
       screen(settings(), current_scope(), operation) == Verdict::allow) {
     grouper.end_call();
-    estimate_saving(call, began_ns, length_ns, nullptr);
+    estimate_saving(operation, began_ns, drained_by(call), nullptr);
     return CUDA_SUCCESS;
   }
   const bool is_refused = check_at_site(call, operation, began_ns) == Verdict::refused;
@@ -106,11 +104,7 @@ CUresult check_wait(const Call& call, Wait wait, int64_t began_ns) {
 Verdict report_wait(Caller& caller, const Operation& wait, int64_t began_ns,
                     std::optional<StreamSet> drained) {
   const Verdict verdict = check(caller, wait);
-  if (!drained) return verdict;
-  Saving* saving = verdict != Verdict::allow ? saving_of(wait, caller.facts) : nullptr;
-  auto& savings = per_process<Savings>();
-  const std::lock_guard lock(savings.mutex);
-  savings.note_wait(began_ns, static_cast<int64_t>(wait.wait_ns), *drained, saving);
+  if (drained) estimate_saving(wait, began_ns, *drained, saving_of(wait, caller.facts, verdict));
   return verdict;
 }
 
@@ -125,9 +119,8 @@ void note_transfer(Direction direction) { last_transfer = direction; }
 
 void end_idle_time(CUstream stream) {
   if (!watch::any(watch::waits) || (watch::noted_streams.load() & bit_of(stream)) != 0) return;
-  auto& savings = per_process<Savings>();
-  const std::lock_guard lock(savings.mutex);
-  savings.estimator.note_launch(bit_of(stream), monotonic_ns());
+  const Locked<SavingEstimator> estimator;
+  estimator->note_launch(bit_of(stream), monotonic_ns());
   watch::noted_streams |= bit_of(stream);
 }
 
@@ -145,9 +138,8 @@ CUresult wait(Call& call) {
 CUresult record_event(Call& call) {
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
-  auto& savings = per_process<Savings>();
-  const std::lock_guard lock(savings.mutex);
-  savings.estimator.note_record(call.event(), bit_of(call.stream()));
+  const Locked<SavingEstimator> estimator;
+  estimator->note_record(call.event(), bit_of(call.stream()));
   watch::noted_streams &= ~bit_of(call.stream());
   return result;
 }

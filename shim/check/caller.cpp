@@ -1,8 +1,6 @@
 #include "shim/check/caller.hpp"
 
 #include <algorithm>
-#include <mutex>
-#include <unordered_map>
 
 #include "policies/memory.hpp"
 #include "policies/ownership.hpp"
@@ -24,15 +22,10 @@ namespace guard {
 namespace {
 
 std::optional<bool> has_probe_symbol(const Framework& framework) {
-  struct Probes {
-    std::mutex mutex;
-    std::unordered_map<const Framework*, std::optional<bool>> found;
-  };
-  auto& probes = per_process<Probes>();
-  const std::lock_guard lock(probes.mutex);
-  std::optional<bool>& found = probes.found[&framework];
-  if (!found) found = has_symbol_with(framework.probe_modules, framework.probe_symbol);
-  return found;
+  return per_process<Memo<std::optional<bool>>>().get(
+      reinterpret_cast<uintptr_t>(&framework),
+      [&] { return has_symbol_with(framework.probe_modules, framework.probe_symbol); },
+      [](std::optional<bool> found) { return found.has_value(); });
 }
 
 // A framework's explicit copies are told from its hidden ones by the names of its native frames.

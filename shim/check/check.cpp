@@ -19,21 +19,20 @@
 namespace guard {
 namespace {
 
-Holdings holdings_for(const Finding& finding) {
+Holdings holdings_for(const Finding& finding, const StackFacts& facts) {
   constexpr size_t most_named = 8;
   const bool is_at_limit = finding.operation.kind == Kind::memory;
   Holdings holdings = holdings_source(finding.operation.device, When::now);
   holdings.largest.resize(std::min(holdings.largest.size(), most_named));
   // PyTorch releases every idle segment before it gives up, so what is left lies between tensors.
-  const auto is_in_cache = [](const Frame& frame) { return framework_cached_by(frame.path); };
-  holdings.is_fragmented = (!is_at_limit || finding.ruling.verdict == Verdict::refused) &&
-                           std::ranges::any_of(finding.stack.native, is_in_cache);
+  holdings.is_fragmented =
+      (!is_at_limit || finding.ruling.verdict == Verdict::refused) && facts.is_for_cache;
   if (finding.device_uuid) holdings.others = find_neighbours(*finding.device_uuid, is_at_limit);
   return holdings;
 }
 
 Finding describe(uint64_t id, const Operation& operation, const Ruling& ruling, const Stack& stack,
-                 const Scope& scope) {
+                 const StackFacts& facts, const Scope& scope) {
   if (ruling.is_spared) cannot_enforce(explain_sparing(ruling));
   const bool has_uuid = operation.device != no_device && !watch::any(watch::init_pending);
   Finding finding{id,
@@ -44,7 +43,7 @@ Finding describe(uint64_t id, const Operation& operation, const Ruling& ruling, 
                   has_uuid ? driver::uuid_of(operation.device) : std::nullopt,
                   find_user_site(stack)};
   if (is_about_memory(operation.kind) && is_tracked(operation.device)) {
-    finding.holdings = holdings_for(finding);
+    finding.holdings = holdings_for(finding, facts);
   }
   return finding;
 }
@@ -70,7 +69,7 @@ Verdict rule(std::span<const Operation> operations, const StackFacts& facts, con
     if (!happens || ruling.verdict == Verdict::allow) continue;
     const uint64_t id = finding_id(operation, facts.site_hash);
     reporter.report(id, ruling.verdict, operation,
-                    [&] { return describe(id, operation, ruling, stack(), scope); });
+                    [&] { return describe(id, operation, ruling, stack(), facts, scope); });
   }
 
   if (is_violation(strictest)) note_violation(strictest);

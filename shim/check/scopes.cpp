@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 #include <utility>
 
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/stack/python_tasks.hpp"
@@ -25,14 +24,11 @@ GUARD_THREAD_LOCAL OpenScope* newest = nullptr;
 GUARD_THREAD_LOCAL bool has_task_scopes = false;
 
 // Publishes the innermost scope of each thread and task, so that worker threads can obey it.
-struct PublishedScopes {
-  struct Entry {
-    Scope scope;
-    bool is_watched;
-  };
-  std::mutex mutex;
-  std::map<std::pair<PythonObject, uint64_t>, Entry> entries;
+struct PublishedScope {
+  Scope scope;
+  bool is_watched;
 };
+using PublishedScopes = std::map<std::pair<PythonObject, uint64_t>, PublishedScope>;
 
 // Returns the watch bits of the directions in which a transfer under `scope` can be a finding.
 unsigned watch_bits_for(const Scope& scope) {
@@ -62,15 +58,14 @@ OpenScope* innermost() {
 void publish_to_workers(uint64_t task) {
   const PythonObject thread = this_python_thread();
   if (thread == nullptr) return;
-  auto& [mutex, entries] = per_process<PublishedScopes>();
-  const std::lock_guard lock(mutex);
-  entries.erase({thread, task});
+  const Locked<PublishedScopes> entries;
+  entries->erase({thread, task});
   if (const OpenScope* open = innermost_of(task)) {
     const bool watches_waits = open->scope.sync.value_or(SyncLevel::allow) != SyncLevel::allow;
-    entries[{thread, task}] = {open->scope, open->watched != 0 || watches_waits};
+    (*entries)[{thread, task}] = {open->scope, open->watched != 0 || watches_waits};
   }
   const auto is_watched = [](const auto& entry) { return entry.second.is_watched; };
-  watch::set(watch::inherited_scopes, std::ranges::any_of(entries, is_watched));
+  watch::set(watch::inherited_scopes, std::ranges::any_of(*entries, is_watched));
 }
 
 // The guard cannot see a task switch, so a thread watches for what any of its tasks' scopes needs.
@@ -125,11 +120,10 @@ void pop_task_scope(uint64_t number) { remove_scope(innermost_of(number)); }
 Scope scope_of(PythonObject thread) {
   std::vector<uint64_t> tasks = task_scopes_of(thread);
   tasks.push_back(whole_thread);
-  auto& [mutex, entries] = per_process<PublishedScopes>();
-  const std::lock_guard lock(mutex);
+  const Locked<PublishedScopes> entries;
   for (const uint64_t task : tasks) {
-    const auto found = entries.find({thread, task});
-    if (found != entries.end()) return found->second.scope;
+    const auto found = entries->find({thread, task});
+    if (found != entries->end()) return found->second.scope;
   }
   return {};
 }

@@ -4,10 +4,10 @@
 
 #include "policies/ownership.hpp"
 #include "shim/check/caller.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/memo.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
-#include "shim/report/places.hpp"
 
 namespace guard {
 namespace {
@@ -17,13 +17,8 @@ namespace {
 using LibraryName = std::optional<std::string_view>;
 
 std::string_view keep_name(std::string_view name) {
-  struct Names {
-    std::mutex mutex;
-    std::set<std::string, std::less<>> all;
-  };
-  auto& names = per_process<Names>();
-  const std::lock_guard lock(names.mutex);
-  return *names.all.emplace(name).first;
+  struct Names : std::set<std::string, std::less<>> {};
+  return *Locked<Names>()->emplace(name).first;
 }
 
 LibraryName library_at(const void* address) {

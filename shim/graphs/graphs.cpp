@@ -6,13 +6,12 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/launches.hpp"
 #include "shim/graphs/plan.hpp"
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/memory/queued.hpp"
 #include "shim/memory/stream_ordered.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/startup/hooks.hpp"
-#include "shim/transfers/batches.hpp"
 #include "shim/transfers/places.hpp"
 
 namespace guard::hooks {
@@ -20,27 +19,24 @@ namespace {
 
 // Only graphs that allocate or transfer have a plan.
 struct Plans {
-  std::mutex mutex;
   std::unordered_map<CUgraphExec, GraphPlan> by_instance;
   uint64_t last_memory_id = 0;
 };
 
 void set_plan(CUgraphExec instance, GraphPlan plan) {
-  auto& plans = per_process<Plans>();
-  const std::lock_guard lock(plans.mutex);
-  plans.by_instance.erase(instance);
+  const Locked<Plans> plans;
+  plans->by_instance.erase(instance);
   if (plan.empty()) return;
-  plan.memory.id = ++plans.last_memory_id;
-  plans.by_instance.emplace(instance, std::move(plan));
+  plan.memory.id = ++plans->last_memory_id;
+  plans->by_instance.emplace(instance, std::move(plan));
   watch::set(watch::graphs, true);
 }
 
 template <typename Action>
 void with_plan(CUgraphExec instance, Action action) {
-  auto& plans = per_process<Plans>();
-  const std::lock_guard lock(plans.mutex);
-  const auto found = plans.by_instance.find(instance);
-  if (found != plans.by_instance.end()) action(found->second);
+  const Locked<Plans> plans;
+  const auto found = plans->by_instance.find(instance);
+  if (found != plans->by_instance.end()) action(found->second);
 }
 
 template <typename Action>

@@ -9,7 +9,6 @@
 #include "shim/real/driver.hpp"
 #include "shim/real/libraries.hpp"
 #include "shim/report/strict.hpp"
-#include "shim/transfers/batches.hpp"
 #include "shim/transfers/places.hpp"
 
 namespace guard::hooks {

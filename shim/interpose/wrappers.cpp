@@ -5,7 +5,6 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/launches.hpp"
 #include "shim/activity/recording.hpp"
-#include "shim/activity/waiting.hpp"
 #include "shim/activity/waits.hpp"
 #include "shim/graphs/graphs.hpp"
 #include "shim/host/clock.hpp"
@@ -16,7 +15,6 @@
 #include "shim/memory/allocations.hpp"
 #include "shim/memory/exhaustion.hpp"
 #include "shim/memory/holdings.hpp"
-#include "shim/memory/pinned.hpp"
 #include "shim/memory/sizes.hpp"
 #include "shim/memory/stream_ordered.hpp"
 #include "shim/memory/virtual_memory.hpp"
@@ -24,7 +22,6 @@
 #include "shim/report/shortage.hpp"
 #include "shim/startup/hooks.hpp"
 #include "shim/startup/init.hpp"
-#include "shim/transfers/batches.hpp"
 #include "shim/transfers/copies.hpp"
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations"

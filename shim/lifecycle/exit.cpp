@@ -8,7 +8,7 @@
 #include "shim/host/stacks.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
-#include "shim/memory/retries.hpp"
+#include "shim/memory/exhaustion.hpp"
 #include "shim/report/carrier.hpp"
 #include "shim/report/outcome.hpp"
 #include "shim/report/reporter.hpp"

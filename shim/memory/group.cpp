@@ -21,11 +21,13 @@ uint64_t name_of_gpu(std::string_view uuid) {
   return name;
 }
 
+uint64_t held_in(const Row& row, uint64_t gpu) {
+  const auto found = std::ranges::find(row.holdings, gpu, &GroupFile::Holding::gpu);
+  return found != row.holdings.end() ? found->bytes : 0;
+}
+
 uint64_t held_by(const GroupFile& file, Counted members, uint64_t gpu) {
-  return file.sum(members, [gpu](const Row& row) {
-    const auto found = std::ranges::find(row.holdings, gpu, &GroupFile::Holding::gpu);
-    return found != row.holdings.end() ? found->bytes : 0;
-  });
+  return file.sum(members, [gpu](const Row& row) { return held_in(row, gpu); });
 }
 
 void warn_of_loss(const std::string& path) {
@@ -133,9 +135,8 @@ void Group::refund(size_t column, uint64_t bytes) {
 uint64_t Group::held_on(uint64_t gpu) {
   const Undisturbed undisturbed;
   const std::lock_guard lock(mutex_);
-  if (const GroupFile file(path_); is_usable(file)) return held_by(file, Counted::living, gpu);
-  const auto own = std::ranges::find(row_.holdings, gpu, &GroupFile::Holding::gpu);
-  return own != row_.holdings.end() ? own->bytes : 0;
+  const GroupFile file(path_);
+  return is_usable(file) ? held_by(file, Counted::living, gpu) : held_in(row_, gpu);
 }
 
 uint64_t Group::held(size_t column) { return held_on(row_.holdings[column].gpu); }

@@ -8,7 +8,6 @@
 // harms nobody: each member writes its row again at its next allocation or free.
 #pragma once
 
-#include <array>
 #include <mutex>
 #include <optional>
 #include <string>

@@ -9,7 +9,6 @@
 #include <cstring>
 
 #include "policies/sizes.hpp"
-#include "policies/words.hpp"
 #include "shim/report/output.hpp"
 
 namespace guard {

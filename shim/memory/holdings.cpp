@@ -4,13 +4,15 @@
 #include <map>
 
 #include "policies/sizes.hpp"
+#include "policies/storms.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
+#include "shim/memory/charges.hpp"
 #include "shim/memory/holders.hpp"
-#include "shim/memory/pools.hpp"
 #include "shim/memory/pytorch_cache.hpp"
 #include "shim/memory/virtual_memory.hpp"
 #include "shim/process/cards.hpp"
+#include "shim/process/configuration.hpp"
 
 namespace guard {
 namespace {
@@ -24,9 +26,7 @@ struct Peaks {
 
 std::vector<Holder> holders_of_allocations(int device) {
   std::vector<Charge> charges = per_process<Ledger>().copy();
-  for (const auto& more : {pooled_charges(), hooks::physical_charges()}) {
-    charges.insert(charges.end(), more.begin(), more.end());
-  }
+  std::ranges::copy(hooks::physical_charges(), std::back_inserter(charges));
   std::map<HolderId, uint64_t> sums;
   for (const Charge& charge : charges) {
     if (charge.holder != no_holder && charge.device == device) sums[charge.holder] += charge.bytes;
@@ -79,10 +79,9 @@ Holdings add_up_holdings(int device, When when) {
 }  // namespace
 
 void watch_holdings() {
-  watch_holders();
-  on_allocation_by = [](std::string_view library) {
-    if (library == pytorchs_allocator) watch_pytorchs_cache();
-  };
+  // A limit alone is meant to cost next to nothing, even where allocations are many and tiny.
+  if (settings().memory_limit) smallest_with_holder = max_tiny_bytes + 1;
+  if (!settings().log.empty() || !settings().enforcing()) smallest_with_holder = 0;
   holdings_source = add_up_holdings;
 }
 

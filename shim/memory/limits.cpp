@@ -6,10 +6,7 @@
 #include <utility>
 
 #include "policies/memory.hpp"
-#include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
-#include "shim/memory/group.hpp"
-#include "shim/process/accounts.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/real/newer_types.hpp"

@@ -6,11 +6,9 @@
 
 #include "policies/sizes.hpp"
 #include "shim/activity/budgets.hpp"
-#include "shim/host/per_process.hpp"
-#include "shim/memory/ledger.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/memory/limits.hpp"
 #include "shim/memory/queued.hpp"
-#include "shim/memory/uncharged.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
@@ -18,61 +16,32 @@
 namespace guard {
 namespace {
 
-struct Entry {
-  bool is_alive;  // false once it is destroyed, when the driver may reuse its handle
-  std::shared_ptr<Pool> pool;
-};
-
 // A process has only a few pools, so a linear search is enough.
 struct Pools {
-  std::mutex mutex;
-  std::vector<Entry> entries;
-  uint32_t last_id = 0;
-  Ledger allocations;
+  std::vector<std::shared_ptr<Pool>> all;
+  uint32_t next_id = first_pool_id;
 
   template <typename Predicate>
   std::shared_ptr<Pool> find(Predicate wanted) {
-    const auto found = std::find_if(entries.begin(), entries.end(), wanted);
-    return found != entries.end() ? found->pool : nullptr;
-  }
-
-  std::vector<Entry> copy() {
-    const std::lock_guard lock(mutex);
-    return entries;
+    const auto found = std::ranges::find_if(all, [&](const auto& pool) { return wanted(*pool); });
+    return found != all.end() ? *found : nullptr;
   }
 };
 
+std::vector<std::shared_ptr<Pool>> all_pools() { return Locked<Pools>()->all; }
+
 // The driver releases a destroyed pool's memory once the host has synchronised with its last free.
 void close_destroyed_pools() {
-  auto& pools = per_process<Pools>();
-  std::vector<Entry> empty = pools.copy();
-  std::erase_if(empty, [](const Entry& entry) {
-    return entry.is_alive || !entry.pool->with_balance(std::mem_fn(&PoolBalance::is_empty)) ||
-           (watch::any(watch::memory) && is_queued_elsewhere(entry.pool->device));
+  auto empty = all_pools();
+  std::erase_if(empty, [](const auto& pool) {
+    return !pool->is_destroyed() || !pool->with_balance(std::mem_fn(&PoolBalance::is_empty)) ||
+           (watch::any(watch::memory) && is_queued_elsewhere(pool->device));
   });
   if (empty.empty() || !finish_queued(0)) return;
-  const std::lock_guard lock(pools.mutex);
-  for (const auto& [is_alive, pool] : empty) {
+  const Locked<Pools> pools;
+  for (const auto& pool : empty) {
     refund(pool->device, pool->with_balance(std::mem_fn(&PoolBalance::close)).value_or(0));
-    std::erase_if(pools.entries, [&pool = pool](const Entry& e) { return e.pool == pool; });
-  }
-}
-
-void remove_live(const Charge& allocation) {
-  auto& pools = per_process<Pools>();
-  std::unique_lock lock(pools.mutex);
-  const auto pool = pools.find([&](const Entry& e) { return e.pool->id == allocation.owner; });
-  const bool any_destroyed = !std::ranges::all_of(pools.entries, &Entry::is_alive);
-  lock.unlock();
-  if (pool) pool->remove_allocation(allocation.address, allocation.bytes);
-  if (any_destroyed) close_destroyed_pools();
-}
-
-void set_alive(const Pool& pool, bool is_alive) {
-  auto& pools = per_process<Pools>();
-  const std::lock_guard lock(pools.mutex);
-  for (Entry& entry : pools.entries) {
-    if (entry.pool.get() == &pool) entry.is_alive = is_alive;
+    std::erase(pools->all, pool);
   }
 }
 
@@ -192,22 +161,19 @@ uint64_t Pool::growth_once_trimmed(const PoolRequest& request) {
 }
 
 std::shared_ptr<Pool> find_pool(CUmemoryPool handle) {
-  auto& pools = per_process<Pools>();
-  const std::lock_guard lock(pools.mutex);
-  return pools.find(
-      [&](const Entry& e) { return e.is_alive && handle != nullptr && e.pool->handle == handle; });
+  return Locked<Pools>()->find([&](const Pool& pool) {
+    return !pool.is_destroyed() && handle != nullptr && pool.handle == handle;
+  });
 }
 
 std::shared_ptr<Pool> find_or_add_pool(CUmemoryPool handle, int device) {
-  auto& pools = per_process<Pools>();
-  const std::lock_guard lock(pools.mutex);
-  const auto same = [&](const Entry& entry) {
-    return entry.is_alive && entry.pool->handle == handle && entry.pool->device == device;
+  const Locked<Pools> pools;
+  const auto same = [&](const Pool& pool) {
+    return !pool.is_destroyed() && pool.handle == handle && pool.device == device;
   };
-  if (auto pool = pools.find(same)) return pool;
+  if (auto pool = pools->find(same)) return pool;
   if (watch::any(watch::memory)) watch::set(watch::pools, true);
-  pools.entries.push_back({true, std::make_shared<Pool>(handle, device, ++pools.last_id)});
-  return pools.entries.back().pool;
+  return pools->all.emplace_back(std::make_shared<Pool>(handle, device, pools->next_id++));
 }
 
 CUresult destroy_pool(Call& call, CUmemoryPool handle) {
@@ -222,70 +188,42 @@ CUresult destroy_pool(Call& call, CUmemoryPool handle) {
     pool->refresh();
   }
   pool->set_destroyed(true);
-  set_alive(*pool, false);
   const CUresult result = call();
-  if (result != CUDA_SUCCESS) {
-    pool->set_destroyed(false);
-    set_alive(*pool, true);
-  }
-  remove_live({.bytes = 1, .owner = pool->id});
+  if (result != CUDA_SUCCESS) pool->set_destroyed(false);
+  remove_from_pool({.bytes = 1, .owner = pool->id});
   return result;
 }
 
-void record_pooled(const Charge& allocation) {
-  const uint64_t address = allocation.address;
-  if (address == 0) return;
-  // The address may still be charged to a context that another thread is destroying.
-  if (const auto ended = per_process<Ledger>().take(address)) refund(ended->device, ended->bytes);
-  const auto stale = per_process<Pools>().allocations.add(allocation);
-  if (stale) remove_live(*stale);
+void remove_from_pool(const Charge& allocation) {
+  Locked<Pools> pools;
+  const auto pool = pools->find([&](const Pool& one) { return one.id == allocation.owner; });
+  const bool any_destroyed = std::ranges::any_of(pools->all, &Pool::is_destroyed);
+  pools.unlock();
+  if (pool) pool->remove_allocation(allocation.address, allocation.bytes);
+  if (any_destroyed) close_destroyed_pools();
 }
 
-std::vector<Charge> pooled_charges() { return per_process<Pools>().allocations.copy(); }
-
 bool release_graph_allocation(uint64_t address, std::optional<CUstream> stream) {
-  for (const Entry& entry : per_process<Pools>().copy()) {
+  for (const auto& pool : all_pools()) {
     uint64_t bytes = 0;
-    entry.pool->with_leftovers([&](GraphLeftovers& left) { bytes = left.remove(address); });
+    pool->with_leftovers([&](GraphLeftovers& left) { bytes = left.remove(address); });
     if (bytes == 0) continue;
-    if (stream) mark_queued(entry.pool->device, *stream);
+    if (stream) mark_queued(pool->device, *stream);
     note_freed(bytes);
     return true;
   }
   return false;
 }
 
-CUresult release_pooled(Call& call, uint64_t address) {
-  Ledger& allocations = per_process<Pools>().allocations;
-  const auto allocation = allocations.take(address);
-  const auto uncharged = allocation ? std::nullopt : per_process<Uncharged>().take(address);
-  const auto stream =
-      call.name().starts_with("cuMemFreeAsync") ? std::optional(call.stream()) : std::nullopt;
-  const CUresult result = call();
-  if (result != CUDA_SUCCESS) {
-    if (allocation) allocations.add(*allocation);
-    if (uncharged) per_process<Uncharged>().add(*uncharged);
-  } else if (allocation) {
-    if (stream) mark_queued(allocation->device, *stream);
-    remove_live(*allocation);
-    note_freed(allocation->bytes);
-  } else {
-    const bool may_be_graphs = watch::any(watch::graphs) && !driver::is_capturing(call.stream());
-    const bool was_graphs = may_be_graphs && release_graph_allocation(address, stream);
-    if (uncharged && !was_graphs) note_freed(uncharged->bytes);
-  }
-  return result;
-}
-
 void refresh_pools() {
   close_destroyed_pools();
-  for (const Entry& entry : per_process<Pools>().copy()) entry.pool->refresh();
+  for (const auto& pool : all_pools()) pool->refresh();
 }
 
 uint64_t trim_pools(int device) {
   uint64_t untrimmed = 0;
-  for (const Entry& entry : per_process<Pools>().copy()) {
-    if (entry.pool->device == device && entry.is_alive) untrimmed += entry.pool->trim();
+  for (const auto& pool : all_pools()) {
+    if (pool->device == device && !pool->is_destroyed()) untrimmed += pool->trim();
   }
   return untrimmed;
 }

@@ -61,8 +61,9 @@ class Pool {
     action(leftovers_);
   }
 
-  // Waits until no thread of ours is using the handle.
+  // Waits until no thread of ours is using the handle. The driver may reuse a destroyed pool's.
   void set_destroyed(bool destroyed);
+  [[nodiscard]] bool is_destroyed() const { return destroyed_; }
 
   template <typename Action>
   auto with_balance(Action action) {
@@ -82,7 +83,7 @@ class Pool {
   StepsInUse steps_;
   GraphLeftovers leftovers_;
   unsigned handle_users_ = 0;
-  bool destroyed_ = false;
+  std::atomic<bool> destroyed_{false};
 };
 
 // Returns null for a pool that is not charged here, such as a host pool or an imported one.
@@ -90,14 +91,13 @@ std::shared_ptr<Pool> find_pool(CUmemoryPool handle);
 std::shared_ptr<Pool> find_or_add_pool(CUmemoryPool handle, int device);
 CUresult destroy_pool(Call& call, CUmemoryPool handle);
 
-void record_pooled(const Charge& allocation);
-std::vector<Charge> pooled_charges();
+// A charge's owner is a pool's id from this number on, and below it a context's generation.
+inline constexpr uint32_t first_pool_id = 1U << 31;
+inline bool is_pooled(const Charge& charge) { return charge.owner >= first_pool_id; }
+void remove_from_pool(const Charge& allocation);
 
 // `stream` is empty for a free that has finished. Returns false if no graph left that allocation.
 bool release_graph_allocation(uint64_t address, std::optional<CUstream> stream);
-
-// Makes a call that frees what is at `address`, which may be a pool's or a graph's.
-CUresult release_pooled(Call& call, uint64_t address);
 
 void refresh_pools();
 

@@ -8,6 +8,7 @@
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/reserve.hpp"
+#include "shim/host/thread_local.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/memory/holders.hpp"
 #include "shim/process/cards.hpp"

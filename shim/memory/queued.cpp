@@ -9,7 +9,9 @@
 
 #include "policies/sizes.hpp"
 #include "shim/host/clock.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/memory/contexts.hpp"
+#include "shim/memory/limits.hpp"
 #include "shim/process/configuration.hpp"
 
 namespace guard {
@@ -40,7 +42,6 @@ struct Mark {
 };
 
 struct Marks {
-  std::mutex mutex;
   std::vector<Mark> all;
   uint64_t last_number = 0;
 };
@@ -56,11 +57,8 @@ Stream identify(int device, CUstream stream) {
 }
 
 std::vector<Mark> pending_marks() {
-  auto& marks = per_process<Marks>();
-  std::unique_lock lock(marks.mutex);
   std::vector<Mark> pending;
-  std::ranges::copy_if(marks.all, std::back_inserter(pending), &Mark::number);
-  lock.unlock();
+  std::ranges::copy_if(Locked<Marks>()->all, std::back_inserter(pending), &Mark::number);
   if (pending.empty()) return pending;
   std::erase_if(pending, [here = current()](const Mark& mark) { return mark.context != here; });
   return pending;
@@ -86,33 +84,32 @@ bool is_unfinished(const Mark& mark) {
 void mark_queued(int device, CUstream stream, uint64_t graph_bytes) {
   if (!settings().enforcing() || limits_on(device).memory == unlimited) return;
   Mark mark{current(), nullptr, identify(device, stream), graph_bytes};
-  auto& marks = per_process<Marks>();
-  std::unique_lock lock(marks.mutex);
-  const uint64_t last_before = marks.last_number;
-  const auto spare = std::ranges::find_if(marks.all, [&](const Mark& other) {
+  Locked<Marks> marks;
+  const uint64_t last_before = marks->last_number;
+  const auto spare = std::ranges::find_if(marks->all, [&](const Mark& other) {
     return other.context == mark.context && other.number == 0 && other.event.use_count() == 1;
   });
-  if (spare != marks.all.end()) {
+  if (spare != marks->all.end()) {
     mark.event = spare->event;
-    marks.all.erase(spare);
+    marks->all.erase(spare);
   }
-  lock.unlock();
+  marks.unlock();
 
   const bool is_recorded = record(mark.event, stream);
   if (!mark.event) return;
 
-  lock.lock();
-  for (Mark& earlier : marks.all) {
+  marks.lock();
+  for (Mark& earlier : marks->all) {
     const bool is_covered = is_recorded && earlier.number != 0 && earlier.number <= last_before &&
                             earlier.context == mark.context && earlier.stream == mark.stream;
     if (!is_covered) continue;
     mark.graph_bytes = std::max(mark.graph_bytes, earlier.graph_bytes);
     earlier.number = 0;
   }
-  mark.number = is_recorded ? ++marks.last_number : 0;
+  mark.number = is_recorded ? ++marks->last_number : 0;
   // The oldest is most likely that of a stream or a context that is gone.
-  if (marks.all.size() == max_marks) marks.all.erase(marks.all.begin());
-  marks.all.push_back(std::move(mark));
+  if (marks->all.size() == max_marks) marks->all.erase(marks->all.begin());
+  marks->all.push_back(std::move(mark));
 }
 
 uint64_t graph_bytes_beside(int device, CUstream stream) {
@@ -137,29 +134,25 @@ bool finish_queued(int64_t patience_ns) {
     if (unfinished) continue;
     // This returns at once, but a pool releases memory only after a synchronisation, not a query.
     GUARD_REAL(cuEventSynchronize, *mark.event);
-    auto& marks = per_process<Marks>();
-    const std::lock_guard lock(marks.mutex);
-    const auto stored = std::ranges::find(marks.all, mark.number, &Mark::number);
-    if (stored != marks.all.end()) stored->number = 0;
+    const Locked<Marks> marks;
+    const auto stored = std::ranges::find(marks->all, mark.number, &Mark::number);
+    if (stored != marks->all.end()) stored->number = 0;
   }
   return all_finished;
 }
 
 bool is_queued_elsewhere(int device) {
   const Context here = current();
-  auto& marks = per_process<Marks>();
-  const std::lock_guard lock(marks.mutex);
-  return std::ranges::any_of(marks.all, [&](const Mark& mark) {
+  const Locked<Marks> marks;
+  return std::ranges::any_of(marks->all, [&](const Mark& mark) {
     return mark.number != 0 && mark.stream.device == device && mark.context != here &&
-           per_process<ContextGenerations>().of(mark.context.handle, device) ==
-               mark.context.generation;
+           Locked<ContextGenerations>()->of(mark.context.handle, device) == mark.context.generation;
   });
 }
 
 void forget_queued(CUcontext context) {
-  auto& marks = per_process<Marks>();
-  const std::lock_guard lock(marks.mutex);
-  std::erase_if(marks.all, [context](const Mark& mark) { return mark.context.handle == context; });
+  const Locked<Marks> marks;
+  std::erase_if(marks->all, [context](const Mark& mark) { return mark.context.handle == context; });
 }
 
 }  // namespace guard

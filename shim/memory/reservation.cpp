@@ -1,7 +1,5 @@
 #include "shim/memory/reservation.hpp"
 
-#include <utility>
-
 #include "policies/sizes.hpp"
 #include "shim/check/check.hpp"
 #include "shim/host/environment.hpp"
@@ -28,7 +26,7 @@ bool Reservation::reserve_slowly(uint64_t bytes) {
   if (!report_over_limit(bytes, bytes, is_rounding ? "; the driver takes blocks of 2 MiB" : "")) {
     return false;
   }
-  resize(bytes);
+  resize(taken);
   return true;
 }
 
@@ -50,9 +48,6 @@ bool Reservation::resize_within(uint64_t bytes, uint64_t limit) {
   bytes_ = bytes;
   return true;
 }
-
-// This fails only for a size that overflows, which the driver will reject.
-void Reservation::resize(uint64_t bytes) { resize_within(footprint(bytes), unlimited); }
 
 bool Reservation::report_over_limit(uint64_t requested, uint64_t needed,
                                     std::string_view remark) const {

@@ -8,8 +8,8 @@
 #include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
+#include "shim/memory/exhaustion.hpp"
 #include "shim/memory/limits.hpp"
-#include "shim/memory/retries.hpp"
 
 namespace guard {
 
@@ -42,8 +42,8 @@ class Reservation {
   // Reports a request that is a preallocation. Returns false if it is refused.
   [[nodiscard]] bool check_preallocation(uint64_t requested) const;
 
-  // Changes the reservation to fit a request of `bytes`, ignoring the limit.
-  void resize(uint64_t bytes);
+  // Ignores the limit. It fails only for a size that overflows, which the driver will reject.
+  void resize(uint64_t taken) { resize_within(taken, unlimited); }
 
   // Reports that `needed` bytes do not fit. Returns true in an audit, where the call goes ahead.
   // NOLINTNEXTLINE(modernize-use-nodiscard)

@@ -2,21 +2,20 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 
 #include "policies/memory.hpp"
 #include "shim/check/call.hpp"
+#include "shim/host/undisturbed.hpp"
+#include "shim/memory/exhaustion.hpp"
 #include "shim/memory/limits.hpp"
 #include "shim/memory/pools.hpp"
-#include "shim/memory/retries.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/real/nvml_api.hpp"
 
 namespace guard::hooks {
-
-// After an out-of-memory error, the next size query only serves the program's error message.
-inline std::atomic<bool> has_run_out{false};
 
 // A large allocation that follows a size query may be a preallocation.
 inline void note_size_query() {
@@ -51,7 +50,23 @@ CUresult get_total(Call& call, Size* total) {
   return result;
 }
 
-NvmlResult nvml_get_sizes(Call& call, NvmlDevice device, NvmlSizes* sizes);
-NvmlResult nvml_get_sizes_v2(Call& call, NvmlDevice device, NvmlSizesV2* sizes);
+template <typename Sizes>
+NvmlResult nvml_get_sizes(Call& call, NvmlDevice device, Sizes* sizes) {
+  const auto result = static_cast<NvmlResult>(call());
+  if (result != nvml_success) return result;
+  note_size_query();
+  if (shown_total(settings(), sizes->total) == sizes->total) return result;
+  const Undisturbed undisturbed;
+  std::array<char, nvml_longest_uuid> uuid{};
+  GUARD_REAL(nvmlDeviceGetUUID, device, uuid.data(), nvml_longest_uuid);
+  // The driver gives a MIG instance the same digits, and we spell all of its UUIDs with `GPU`.
+  if (std::string_view(uuid.data()).starts_with("MIG-")) std::memcpy(uuid.data(), "GPU", 3);
+  refresh_pools();
+  sizes->total = shown_total(settings(), sizes->total);
+  sizes->free = shown_free(sizes->free, sizes->total, held_on_uuid(uuid.data()));
+  sizes->used = sizes->total - sizes->free;
+  if constexpr (requires { sizes->reserved; }) sizes->reserved = 0;
+  return result;
+}
 
 }  // namespace guard::hooks

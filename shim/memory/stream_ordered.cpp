@@ -2,10 +2,9 @@
 
 #include "policies/sizes.hpp"
 #include "shim/activity/waits.hpp"
-#include "shim/memory/holders.hpp"
+#include "shim/memory/charges.hpp"
 #include "shim/memory/queued.hpp"
 #include "shim/memory/reservation.hpp"
-#include "shim/memory/uncharged.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/report/strict.hpp"
@@ -83,7 +82,7 @@ CUresult allocate_pooled(Call& call, Pool& pool, CUdeviceptr* address, size_t by
   const CUresult result =
       request_from(pool, {call.name(), bytes, bytes, make, undo, [&] { return added; }});
   if (result != CUDA_SUCCESS) return result;
-  record_pooled({*address, bytes, pool.id, pool.device, holder_of(call)});
+  add_charge({*address, bytes, pool.id, pool.device, holder_of(call)});
   note_in_use(call.name(), bytes);
   return result;
 }

@@ -39,7 +39,7 @@ std::vector<int64_t> allowed_devices() {
   if (!settings().enforcing() || settings().devices.is_all()) return {};
   run_first_call_once();
   const Undisturbed undisturbed;
-  if (Caller().facts.suppressed.has(Kind::device)) return {};
+  if (Caller().facts.suppressed[static_cast<size_t>(Kind::device)]) return {};
   const auto by_driver = driver::device_count();
   const int visible = by_driver ? *by_driver : count_without_driver().devices;
   std::vector<int64_t> devices;

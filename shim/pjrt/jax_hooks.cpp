@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "policies/frameworks/jax.hpp"
-#include "shim/activity/waiting.hpp"
 #include "shim/activity/waits.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/check/scopes.hpp"

@@ -45,4 +45,10 @@ class alignas(64) Account {
 constinit inline std::array<Account, max_devices> accounts{};
 constinit inline Account pinned_account;  // of the host
 
+inline uint64_t held_on_all_devices() {
+  uint64_t bytes = 0;
+  for (const Account& account : accounts) bytes += account.held();
+  return bytes;
+}
+
 }  // namespace guard

@@ -22,8 +22,7 @@ std::string describe_card(int device, When when, const Holdings& holdings, size_
   return members.inside();
 }
 
-void log_card(Log& log, LoggedText& logged, int device, When when) {
-  const Holdings holdings = holdings_source(device, when);
+void log_card(Log& log, LoggedText& logged, int device, When when, const Holdings& holdings) {
   if (when == When::peak && holdings.bytes == 0) return;
   size_t most = usual_frames;
   std::string members = describe_card(device, when, holdings, most);
@@ -40,15 +39,17 @@ void CardReports::update(Log* log, bool is_round, When when) {
     if (!cards[device].is_named) continue;
     Reported& reported = by_device_[device];
     const std::pair bytes(accounts[device].held(), used_on(device).value_or(0));
-    if (std::exchange(reported.told, bytes) != bytes) {
-      tell_neighbours(device, holdings_source(device, When::now));
-    }
+    const bool has_changed = std::exchange(reported.told, bytes) != bytes;
     const uint64_t peak = accounts[device].peak() + peak_used_on(device);
     const bool is_due = is_round || !reported.logged_peak || peak > *reported.logged_peak / 8 * 9;
-    if (log == nullptr || !is_due) continue;
+    const bool logs = log != nullptr && is_due;
+    if (!has_changed && !logs) continue;
+    const Holdings now = holdings_source(device, when);
+    if (has_changed) tell_neighbours(device, now);
+    if (!logs) continue;
     reported.logged_peak = peak;
-    log_card(*log, reported.peak, device, When::peak);
-    log_card(*log, reported.now, device, when);
+    log_card(*log, reported.peak, device, When::peak, holdings_source(device, When::peak));
+    log_card(*log, reported.now, device, when, now);
   }
 }
 

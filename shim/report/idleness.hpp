@@ -13,8 +13,7 @@ class Idleness {
  public:
   // `work` is the number of launches and copies so far.
   void update(int64_t now_ms, uint64_t work, bool is_waiting, int64_t interval_ms) {
-    uint64_t held = 0;
-    for (const Account& account : accounts) held += account.held();
+    const uint64_t held = held_on_all_devices();
     const bool has_card = held > 0 || std::ranges::any_of(cards, &Card::has_context);
     if (work != work_ || is_waiting || !has_card || busy_ms_ == 0) {
       work_ = work;

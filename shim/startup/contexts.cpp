@@ -2,9 +2,8 @@
 
 #include "shim/activity/recording.hpp"
 #include "shim/check/check.hpp"
-#include "shim/host/per_process.hpp"
+#include "shim/memory/charges.hpp"
 #include "shim/memory/contexts.hpp"
-#include "shim/memory/pinned.hpp"
 #include "shim/process/cards.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
@@ -19,7 +18,7 @@ namespace {
 // The driver pops a current context that ends. cuCtxDetach ends one only on its last reference.
 CUresult end_context(Call& call, CUcontext context, bool always_ends) {
   if (!watch::any(watch::memory | watch::deferring)) return call();
-  const auto generation = per_process<ContextGenerations>().of_created(context);
+  const auto generation = Locked<ContextGenerations>()->of_created(context);
   const bool was_current = driver::current_context() == context;
   const auto device = generation ? driver::device_of(context) : std::nullopt;
   const CUresult result = call();
@@ -28,9 +27,8 @@ CUresult end_context(Call& call, CUcontext context, bool always_ends) {
   const bool popped = was_current && (always_ends || driver::current_context() != context);
   if (popped) change_pending_contexts(&PendingContexts::pop_real);
   if (generation && (always_ends || popped)) {
-    per_process<ContextGenerations>().end_created(*generation);
-    refund_all_of(*generation);
-    unpin_all_of(*generation);
+    Locked<ContextGenerations>()->end_created(*generation);
+    give_back_all_of(*generation);
     if (device && is_tracked(*device)) {
       cards[*device].has_context = driver::primary_context_active(*device) == true;
     }
@@ -59,7 +57,7 @@ CUresult create_context(Call& call, CUcontext* context, unsigned /*flags*/, CUde
   note_context(device);
   note_work(Work::context);
   change_pending_contexts(&PendingContexts::push_real);
-  if (watch::any(watch::memory)) per_process<ContextGenerations>().add(*context);
+  if (watch::any(watch::memory)) Locked<ContextGenerations>()->add(*context);
   return result;
 }
 

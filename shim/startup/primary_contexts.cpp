@@ -3,8 +3,8 @@
 #include "shim/activity/recording.hpp"
 #include "shim/check/check.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/memory/charges.hpp"
 #include "shim/memory/contexts.hpp"
-#include "shim/memory/pinned.hpp"
 #include "shim/memory/queued.hpp"
 #include "shim/process/cards.hpp"
 #include "shim/process/configuration.hpp"
@@ -50,7 +50,7 @@ CUresult call_retaining(Call& call, CUdevice device) {
   const CUresult result = call();
   if (result == CUDA_SUCCESS) note_context(device);
   if (result == CUDA_SUCCESS && watch::any(watch::memory) && is_tracked(device)) {
-    per_process<ContextGenerations>().note_retain(device);
+    Locked<ContextGenerations>()->note_retain(device);
   }
   return result;
 }
@@ -76,13 +76,11 @@ CUresult retain_real(Call& call, CUcontext* context, CUdevice device) {
 CUresult end_real(Call& call, CUdevice device) {
   if (!watch::any(watch::memory) || !is_tracked(device)) return call();
   const CUresult result = call();
-  auto& generations = per_process<ContextGenerations>();
-  const uint64_t retains = generations.retains(device);
+  const uint64_t retains = Locked<ContextGenerations>()->retains(device);
   if (result == CUDA_SUCCESS && driver::primary_context_active(device) == false) {
-    if (const auto generation = generations.end_primary(device, retains)) {
+    if (const auto generation = Locked<ContextGenerations>()->end_primary(device, retains)) {
       cards[device].has_context = false;
-      refund_all_of(*generation);
-      unpin_all_of(*generation);
+      give_back_all_of(*generation);
     }
   }
   return result;

@@ -1,7 +1,11 @@
 #include "shim/transfers/places.hpp"
 
+#include <tuple>
+
+#include "policies/devices.hpp"
 #include "shim/real/arrays.hpp"
 #include "shim/real/driver.hpp"
+#include "shim/report/strict.hpp"
 #include "shim/startup/deferral.hpp"
 
 namespace guard::hooks {
@@ -21,6 +25,25 @@ uint64_t element_size(const CUDA_MEMCPY3D_BATCH_OP& shape) {
     }
   }
   return 1;
+}
+
+void add(Transfers& transfers, const newer::FabricCopy& copy) {
+  using newer::FabricEnd;
+  const bool is_to_pointer = copy.to.type == FabricEnd::pointer;
+  if (is_to_pointer && copy.from.type == FabricEnd::pointer) {
+    return transfers.add(place_at(copy.to.address), place_at(copy.from.address), copy.bytes);
+  }
+  const auto& [near, far] =
+      is_to_pointer ? std::tie(copy.to, copy.from) : std::tie(copy.from, copy.to);
+  if (near.type != FabricEnd::pointer || far.type != FabricEnd::remote_endpoint) {
+    if (far.type > FabricEnd::remote_endpoint)
+      cannot_guard("copies to a new kind of fabric operand");
+    return;
+  }
+  // An endpoint is another GPU, which has no number in this process. The finding names ours.
+  const std::optional<Place> place = place_at(near.address);
+  if (place > host) return transfers.add(place, max_devices, copy.bytes);
+  transfers.add(is_to_pointer ? place : here(), is_to_pointer ? here() : place, copy.bytes);
 }
 
 }  // namespace
@@ -67,17 +90,38 @@ std::optional<Place> place_of(CUmemorytype type, const void* on_host, CUdevicept
   return std::nullopt;
 }
 
-void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape) {
-  transfers.add(place_of(shape.dstMemoryType, shape.dstHost, shape.dstDevice, shape.dstContext),
-                place_of(shape.srcMemoryType, shape.srcHost, shape.srcDevice, shape.srcContext),
-                size_of(shape));
-}
-
 void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_BATCH_OP& shape) {
   const uint64_t elements =
       saturating_multiply(shape.extent.width, shape.extent.height, shape.extent.depth);
   transfers.add(place_of(shape.dst), place_of(shape.src),
                 saturating_multiply(elements, element_size(shape)));
+}
+
+Transfers transfers_of(newer::CopyBatch batch) {
+  Transfers transfers;
+  for (size_t at = 0; at < batch.count; ++at) {
+    transfers.add(place_at(batch.to[at]), place_at(batch.from[at]), batch.sizes[at]);
+  }
+  return transfers;
+}
+
+Transfers transfers_of(newer::FabricBatch batch) {
+  Transfers transfers;
+  for (size_t at = 0; batch.copies != nullptr && at < batch.count; ++at) {
+    add(transfers, batch.copies[at]);
+  }
+  return transfers;
+}
+
+std::optional<Transfers> transfers_of(const CUgraphNodeParams& node) {
+  Transfers transfers;
+  switch (static_cast<int>(node.type)) {
+    case CU_GRAPH_NODE_TYPE_MEMCPY: add_shape(transfers, node.memcpy.copyParams); return transfers;
+    case newer::fabric_batch_node:
+      return transfers_of(newer::parameters_in<newer::FabricBatch>(node));
+    case newer::copy_batch_node: return transfers_of(newer::parameters_in<newer::CopyBatch>(node));
+    default: return std::nullopt;
+  }
 }
 
 }  // namespace guard::hooks

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "policies/sizes.hpp"
+#include "shim/real/newer_types.hpp"
 #include "shim/transfers/transfers.hpp"
 
 namespace guard::hooks {
@@ -19,24 +20,29 @@ std::optional<Place> host_at(const void* pointer);
 
 std::optional<Place> place_of(CUcontext context);
 std::optional<Place> place_of(CUmemorytype type, const void* on_host, CUdeviceptr pointer,
-                              CUcontext context = nullptr);
-
-template <typename Shape>
-uint64_t size_of(const Shape& shape) {
-  if constexpr (requires { shape.Depth; }) {
-    return saturating_multiply(shape.WidthInBytes, shape.Height, shape.Depth);
-  } else {
-    return saturating_multiply(shape.WidthInBytes, shape.Height);
-  }
-}
+                              CUcontext context);
 
 template <typename Shape>
 void add_shape(Transfers& transfers, const Shape& shape) {
-  transfers.add(place_of(shape.dstMemoryType, shape.dstHost, shape.dstDevice),
-                place_of(shape.srcMemoryType, shape.srcHost, shape.srcDevice), size_of(shape));
+  uint64_t depth = 1;
+  if constexpr (requires { shape.Depth; }) depth = shape.Depth;
+  CUcontext to_context = nullptr;
+  CUcontext from_context = nullptr;
+  if constexpr (requires { shape.dstContext; }) {
+    to_context = shape.dstContext;
+    from_context = shape.srcContext;
+  }
+  transfers.add(place_of(shape.dstMemoryType, shape.dstHost, shape.dstDevice, to_context),
+                place_of(shape.srcMemoryType, shape.srcHost, shape.srcDevice, from_context),
+                saturating_multiply(shape.WidthInBytes, shape.Height, depth));
 }
 
-void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_PEER& shape);
 void add_shape(Transfers& transfers, const CUDA_MEMCPY3D_BATCH_OP& shape);
+
+Transfers transfers_of(newer::CopyBatch batch);
+Transfers transfers_of(newer::FabricBatch batch);
+
+// Returns the transfers that a node makes. It is empty for a node that is no kind of copy.
+std::optional<Transfers> transfers_of(const CUgraphNodeParams& node);
 
 }  // namespace guard::hooks

@@ -59,8 +59,8 @@ TEST(Judge, OnlyAnAuditWithALogAndNoLevelLogsExplicitCopies) {
 
 TEST(Judge, NoSuppressionLiftsTheMemoryLimit) {
   const Settings settings = read_settings({{"GUARD_TRANSFER", "disallow"}}).settings;
-  EXPECT_EQ(judge(settings, {}, download, {}, KindSet::all()).verdict, allow);
-  EXPECT_EQ(judge(settings, {}, {Kind::memory, "allocate"}, {}, KindSet::all()).verdict, refused);
+  EXPECT_EQ(judge(settings, {}, download, {}, ~KindSet()).verdict, allow);
+  EXPECT_EQ(judge(settings, {}, {Kind::memory, "allocate"}, {}, ~KindSet()).verdict, refused);
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ bool lets_through(const std::string& rules) {
   const Stack stack{
       {script("/work space/metrics/logger.py", "flush"), installed("deepspeed/engine.py", "step")},
       {native("libsolver.so", "ns::fetch")}};
-  return suppressions.match(stack).has(Kind::transfer);
+  return suppressions.match(stack).test(static_cast<size_t>(Kind::transfer));
 }
 
 std::string error_in(const std::string& rules) { return Suppressions().read(rules).at(0); }
@@ -35,7 +35,7 @@ bool matches_site(const std::string& rule, const Frame& frame) {
   Suppressions suppressions;
   EXPECT_EQ(suppressions.read("transfer:" + rule), std::vector<std::string>{});
   const Stack stack = frame.is_python() ? Stack{{frame}, {}} : Stack{{}, {frame}};
-  return suppressions.match(stack).has(Kind::transfer);
+  return suppressions.match(stack).test(static_cast<size_t>(Kind::transfer));
 }
 
 TEST(Suppressions, NameAQualifiedFunctionALineOrAnOffset) {
