@@ -25,7 +25,8 @@ CUresult allocate_in_context(Call& call, uint64_t bytes, Describe describe) {
   if (!reservation.reserve(bytes)) return CUDA_ERROR_OUT_OF_MEMORY;
 
   const CUresult result = call();
-  const Charge made = result == CUDA_SUCCESS ? describe() : Charge{};
+  if (result != CUDA_SUCCESS) return result;
+  const Charge made = describe();
   if (made.address == 0) return result;
   if (made.bytes != footprint(bytes)) reservation.resize(made.bytes);
   add_charge(

@@ -43,7 +43,7 @@ Limits limits_for(int device) {
       std::pair(settings().memory_limit, preallocation_threshold(settings()));
   const bool has_share = (limit && limit->share) || (cap && cap->share);
   const uint64_t total = has_share ? size_for_shares(device) : 0;
-  Limits limits{limit ? limit->of(total) : unlimited, cap ? cap->of(total) : unlimited};
+  Limits limits{device, limit ? limit->of(total) : unlimited, cap ? cap->of(total) : unlimited};
   if (Group* group = joined_group()) {
     const auto column = group->column_for(driver::uuid_of(device).value_or(std::to_string(device)));
     if (!column) {

@@ -12,12 +12,22 @@
 namespace guard {
 
 struct Limits {
+  int device;
+
   // Both are in bytes, or `unlimited`.
   uint64_t memory;
   uint64_t preallocation;
 
   Group* group = nullptr;  // with which `memory` is shared
   size_t column = 0;
+
+  // Returns false and charges nothing if `bytes` more would exceed `limit`.
+  bool try_charge(uint64_t bytes, uint64_t limit) const {
+    if (!accounts[device].try_charge(bytes, limit)) return false;
+    if (group == nullptr || group->try_charge(column, bytes, limit)) return true;
+    accounts[device].refund(bytes);
+    return false;
+  }
 };
 
 const Limits& compute_limits(int device, std::atomic<Limits*>& slot);
@@ -37,15 +47,6 @@ std::optional<int> limited_device(const CUmemLocation& location, CUmemAllocation
 
 // Joins GUARD_MEMORY_GROUP once, if it is set. Returns an error message on failure.
 std::optional<std::string> join_group();
-
-// Returns false and charges nothing if `bytes` more would exceed `limit`.
-inline bool try_charge(int device, uint64_t bytes, uint64_t limit) {
-  const Limits& limits = limits_on(device);
-  if (!accounts[device].try_charge(bytes, limit)) return false;
-  if (limits.group == nullptr || limits.group->try_charge(limits.column, bytes, limit)) return true;
-  accounts[device].refund(bytes);
-  return false;
-}
 
 inline void refund(int device, uint64_t bytes) {
   const Limits& limits = limits_on(device);

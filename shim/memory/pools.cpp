@@ -109,13 +109,13 @@ Pool::Admission Pool::begin_request(const PoolRequest& request, uint64_t limit) 
       used = saturating_add(saturating_sub(*used, leftovers_.bytes_of(request.graph)), beside);
     growth = balance_.growth_needed(request.bytes, used, ended_before, limit);
   }
-  if (growth > 0 && !try_charge(device, growth, limit)) return {false, growth};
+  if (growth > 0 && !limits_on(device).try_charge(growth, limit)) return {false, growth};
   balance_.begin_request(request.bytes, growth, request.graph);
   return {true, growth};
 }
 
 uint64_t Pool::reconcile(std::optional<uint64_t> ended_bytes, bool granted) {
-  const uint64_t limit = limits_on(device).memory;
+  const Limits& limits = limits_on(device);
   std::unique_lock lock(mutex_);
   std::optional<uint64_t> reserved;
   const bool is_read = watch::any(watch::memory);
@@ -131,8 +131,8 @@ uint64_t Pool::reconcile(std::optional<uint64_t> ended_bytes, bool granted) {
 
   const auto adjustment = balance_.reconcile(*reserved, granted);
   if (adjustment.refund > 0) refund(device, adjustment.refund);
-  if (adjustment.charge == 0 || try_charge(device, adjustment.charge, limit)) return 0;
-  try_charge(device, adjustment.charge, unlimited);
+  if (adjustment.charge == 0 || limits.try_charge(adjustment.charge, limits.memory)) return 0;
+  limits.try_charge(adjustment.charge, unlimited);
   return adjustment.charge;
 }
 

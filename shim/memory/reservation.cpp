@@ -43,7 +43,7 @@ bool Reservation::check_preallocation(uint64_t requested) const {
 }
 
 bool Reservation::resize_within(uint64_t bytes, uint64_t limit) {
-  if (bytes > bytes_ && !try_charge(device_, bytes - bytes_, limit)) return false;
+  if (bytes > bytes_ && !limits_on(device_).try_charge(bytes - bytes_, limit)) return false;
   if (bytes < bytes_) refund(device_, bytes_ - bytes);
   bytes_ = bytes;
   return true;

@@ -28,7 +28,7 @@ class Reservation {
     note_request(bytes);
     const Limits& limits = limits_on(device_);
     const uint64_t taken = footprint(bytes);
-    if (bytes > limits.preallocation || !try_charge(device_, taken, limits.memory)) [[unlikely]] {
+    if (bytes > limits.preallocation || !limits.try_charge(taken, limits.memory)) [[unlikely]] {
       return reserve_slowly(bytes);
     }
     bytes_ += taken;
@@ -46,7 +46,6 @@ class Reservation {
   void resize(uint64_t taken) { resize_within(taken, unlimited); }
 
   // Reports that `needed` bytes do not fit. Returns true in an audit, where the call goes ahead.
-  // NOLINTNEXTLINE(modernize-use-nodiscard)
   bool report_over_limit(uint64_t requested, uint64_t needed, std::string_view remark = {}) const;
 
   void note_granted() const {
