@@ -8,31 +8,29 @@
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/report/endings.hpp"
 #include "shim/report/identity.hpp"
+#include "shim/report/log_descriptor.hpp"
 #include "shim/report/log_file.hpp"
 #include "shim/stack/libunwind.hpp"
 
 using namespace guard;
-
-namespace {
-
-const char* json_boolean(bool value) { return value ? "true" : "false"; }
-
-}  // namespace
 
 // Returns what the settings in this environment ask of a run.
 GUARD_EXPORT char* guard_describe_run(char** environment) {
   start();
   const Settings settings = read_settings(variables_starting_with("GUARD_", environment)).settings;
   const std::string log = settings.log.empty() ? "" : find_log_path(settings.log).text;
+  Members variables;
+  if (const std::string pin = describe_pin(log); !pin.empty()) variables.text(pin_variable, pin);
   return strdup(Members()
                     .number("exit_code", settings.exit_code)
-                    .raw("is_audit", json_boolean(settings.mode == Mode::audit))
-                    .raw("is_strict", json_boolean(settings.is_strict()))
-                    .raw("can_fail", json_boolean(settings.needs_supervisor()))
-                    .raw("forbids_gpu", json_boolean(settings.forbids_gpu()))
-                    .raw("checks_work", json_boolean(settings.checks_work()))
+                    .flag("is_audit", settings.mode == Mode::audit)
+                    .flag("is_strict", settings.is_strict())
+                    .flag("can_fail", settings.needs_supervisor())
+                    .flag("forbids_gpu", settings.forbids_gpu())
+                    .flag("checks_work", settings.checks_work())
                     .text("log_pattern", settings.log)
                     .text("log", log)
+                    .raw("log_variables", variables.object())
                     .text("log_error", explain_bad_log(settings.log, log).value_or(""))
                     .object()
                     .c_str());
@@ -43,8 +41,8 @@ GUARD_EXPORT char* guard_describe_program(const char* path) {
   const Escape escape = escape_of(path);
   return strdup(Members()
                     .text("reason", describe(escape))
-                    .raw("can_load_driver", json_boolean(can_load_driver(escape)))
-                    .raw("is_privileged", json_boolean(is_privileged(escape)))
+                    .flag("can_load_driver", can_load_driver(escape))
+                    .flag("is_privileged", is_privileged(escape))
                     .object()
                     .c_str());
 }

@@ -6,6 +6,7 @@
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/recording.hpp"
 #include "shim/check/check.hpp"
+#include "shim/check/scopes.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/reserve.hpp"
@@ -18,6 +19,7 @@
 #include "shim/report/strict.hpp"
 #include "shim/report/supervisor.hpp"
 #include "shim/stack/python.hpp"
+#include "shim/stack/python_tasks.hpp"
 
 using namespace guard;
 
@@ -83,7 +85,7 @@ GUARD_EXPORT void guard_add_cached_memory(Budget* budget, uint64_t bytes, int is
   add_cached_memory(*budget, bytes, is_from_all_caches != 0);
 }
 
-GUARD_EXPORT void guard_take_pjrt_peaks(int on) { hooks::take_pjrt_peaks(on != 0); }
+GUARD_EXPORT void guard_take_pjrt_peaks(int on) { pjrt::take_peaks(on != 0); }
 
 GUARD_EXPORT void guard_cannot_enforce(const char* message) { cannot_enforce(message); }
 
@@ -131,3 +133,12 @@ GUARD_EXPORT void guard_begin_recording() { begin_recording(); }
 GUARD_EXPORT void guard_end_recording() { end_recording(); }
 
 GUARD_EXPORT char* guard_take_recorded_work() { return strdup(take_recorded_work().c_str()); }
+
+// These three tie scopes to asyncio tasks.
+GUARD_EXPORT int guard_learn_task_variable(PythonObject context, PythonObject variable) {
+  return learn_task_variable(context, variable) ? 1 : 0;
+}
+
+GUARD_EXPORT void guard_give_scope_to_task(uint64_t number) { give_scope_to_task(number); }
+
+GUARD_EXPORT void guard_pop_task_scope(uint64_t number) { pop_task_scope(number); }

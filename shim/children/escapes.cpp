@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include <cstring>
 #include <string_view>
 
+#include "shim/host/files.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/report/output.hpp"
 #include "shim/report/strict.hpp"
@@ -30,14 +30,8 @@ using Table = std::array<Warning, 64>;  // further programs get no warning of th
 Table own_table;
 std::atomic<Table*> table{nullptr};
 pid_t owner = 0;
-std::pair<dev_t, ino_t> first_standard_error;
+FileId first_standard_error;
 std::atomic<bool> has_failed{false};
-
-std::pair<dev_t, ino_t> standard_error() {
-  struct stat status {};
-  fstat(STDERR_FILENO, &status);
-  return {status.st_dev, status.st_ino};
-}
 
 // Moves the table to shared memory. This waits for the first fork, as most processes never fork.
 void share_table() {
@@ -65,7 +59,7 @@ void say(Warning& warning) {
 
 void watch_for_escapes() {
   owner = getpid();
-  first_standard_error = standard_error();
+  first_standard_error = id_of(STDERR_FILENO);
   table = &own_table;
   pthread_atfork(share_table, nullptr, nullptr);
 }
@@ -86,7 +80,7 @@ void note_escape(const char* path, const char* why, bool fails_a_gate) {
     std::ranges::replace_if(warning.text, is_control, '?');
     warning.fails_a_gate = fails_a_gate;
     warning.is_waiting = true;
-    if (standard_error() == first_standard_error) say(warning);
+    if (id_of(STDERR_FILENO) == first_standard_error) say(warning);
     return;
   }
 }

@@ -21,6 +21,16 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
+FileId id_of(int descriptor) {
+  struct stat status {};
+  return fstat(descriptor, &status) == 0 ? FileId{status.st_dev, status.st_ino} : FileId();
+}
+
+FileId id_of(const char* path) {
+  struct stat status {};
+  return stat(path, &status) == 0 ? FileId{status.st_dev, status.st_ino} : FileId();
+}
+
 size_t InputFile::read_at(uint64_t offset, void* buffer, size_t size) const {
   const ssize_t got =
       TEMP_FAILURE_RETRY(pread(*descriptor_, buffer, size, static_cast<off_t>(offset)));
@@ -97,6 +107,10 @@ std::string program_path() {
   path.resize(length);
   if (path.ends_with(deleted_mark)) path.resize(path.size() - deleted_mark.size());
   return path;
+}
+
+std::string command_line_of(const std::string& process) {
+  return InputFile("/proc/" + process + "/cmdline").read_all(4 << 20).value_or("");
 }
 
 }  // namespace guard

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -21,6 +23,17 @@ class Descriptor {
  private:
   int number_;
 };
+
+// Tells files apart, whatever their paths. It is false for a file that could not be examined.
+struct FileId {
+  dev_t device = 0;
+  ino_t inode = 0;
+
+  explicit operator bool() const { return *this != FileId(); }
+  bool operator==(const FileId&) const = default;
+};
+FileId id_of(int descriptor);
+FileId id_of(const char* path);
 
 class InputFile {
  public:
@@ -59,5 +72,8 @@ bool file_exists(const std::string& path);
 bool is_pipe(const std::string& path);
 std::string working_folder();
 std::string program_path();
+
+// Returns the arguments of a process, separated by zero bytes. `process` is a pid, or "self".
+std::string command_line_of(const std::string& process);
 
 }  // namespace guard

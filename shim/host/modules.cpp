@@ -13,16 +13,12 @@
 namespace guard {
 namespace {
 
-bool is_an_address(uint64_t relocation) {
-  return relocation == arch::import_relocation || relocation == arch::pointer_relocation;
-}
-
 void* definition_past_us(std::string_view name, bool stops_at_libc) {
   bool past_us = false;
   void* address = nullptr;
   find_module([&](const Module& module) {
     if (past_us) address = module.find(name);
-    past_us = past_us || module.contains(&unload_epoch);
+    past_us = past_us || module.is_ours();
     return address != nullptr || (stops_at_libc && module.soname().starts_with("libc.so."));
   });
   return address;
@@ -87,17 +83,10 @@ bool Module::is_loaded() const {
   return find_module(same).has_value();
 }
 
-bool Module::contains(const void* address) const {
+bool Module::contains(const void* address, unsigned flags) const {
   const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - base_;
-  return std::any_of(segments_.begin(), segments_.end(), [offset](const auto& segment) {
-    return segment.p_type == PT_LOAD && offset - segment.p_vaddr < segment.p_memsz;
-  });
-}
-
-bool Module::has_code_at(const void* address) const {
-  const uintptr_t offset = reinterpret_cast<uintptr_t>(address) - base_;
-  return std::any_of(segments_.begin(), segments_.end(), [offset](const auto& segment) {
-    return segment.p_type == PT_LOAD && (segment.p_flags & PF_X) != 0 &&
+  return std::any_of(segments_.begin(), segments_.end(), [=](const auto& segment) {
+    return segment.p_type == PT_LOAD && (segment.p_flags & flags) == flags &&
            offset - segment.p_vaddr < segment.p_memsz;
   });
 }
@@ -177,25 +166,8 @@ std::array<std::span<const ElfW(Rela)>, 2> Module::relocations() const {
   return {calls, others.subspan(std::min(others.size(), number(DT_RELACOUNT)))};
 }
 
-std::vector<Module::Slot> Module::slots() const {
-  std::vector<Slot> found;
-  const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
-  const auto* strings = table<char>(DT_STRTAB);
-  for (const auto part : relocations()) {
-    for (const auto& relocation : part) {
-      const auto type = ELF64_R_TYPE(relocation.r_info);
-      if (type != arch::call_relocation && !is_an_address(type)) continue;
-      const ElfW(Sym)& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-      if (symbol.st_shndx != SHN_UNDEF || relocation.r_addend != 0) continue;
-      found.push_back(
-          {strings + symbol.st_name, reinterpret_cast<void**>(base_ + relocation.r_offset)});
-    }
-  }
-  return found;
-}
-
 void Module::for_each_reference(Words prefixes,
-                                void (*visit)(const Module&, const Reference&)) const {
+                                const std::function<void(const Reference&)>& visit) const {
   using Kind = Reference::Kind;
   const auto* symbols = table<ElfW(Sym)>(DT_SYMTAB);
   const auto* strings = table<char>(DT_STRTAB);
@@ -206,20 +178,28 @@ void Module::for_each_reference(Words prefixes,
       const Kind kind = type == arch::call_relocation   ? Kind::call
                         : type == arch::copy_relocation ? Kind::copy
                                                         : Kind::address;
-      if (kind == Kind::address && !is_an_address(type)) continue;
+      const bool is_address = type == arch::import_relocation || type == arch::pointer_relocation;
+      if (kind == Kind::address && !is_address) continue;
       const size_t index = ELF64_R_SYM(relocation.r_info);
       const char* name = strings + symbols[index].st_name;
       const auto begins_it = [name](std::string_view prefix) {
         return name[0] == prefix[0] && std::strncmp(name, prefix.data(), prefix.size()) == 0;
       };
       if (relocation.r_addend != 0 || std::ranges::none_of(prefixes, begins_it)) continue;
-      visit(*this, {{name, reinterpret_cast<void**>(base_ + relocation.r_offset)},
-                    kind,
-                    symbols[index].st_size,
-                    ELF64_ST_BIND(symbols[index].st_info) == STB_WEAK,
-                    versions != nullptr && versions[index] > VER_NDX_GLOBAL});
+      visit({name, reinterpret_cast<void**>(base_ + relocation.r_offset), kind,
+             symbols[index].st_size, ELF64_ST_BIND(symbols[index].st_info) == STB_WEAK,
+             versions != nullptr && versions[index] > VER_NDX_GLOBAL});
     }
   }
+}
+
+void* Module::rebind(std::string_view name, void* function) const {
+  void* before = nullptr;
+  for_each_reference({name}, [&](const Reference& reference) {
+    void* held = *reference.slot;
+    if (reference.name == name && fill(reference.slot, function)) before = held;
+  });
+  return before;
 }
 
 bool Module::overwrite(void* place, const void* bytes, size_t size) const {
@@ -262,6 +242,15 @@ std::span<void* const> Module::data() const {
 
 std::optional<Module> module_at(const void* address) {
   return find_module([address](const Module& module) { return module.contains(address); });
+}
+
+std::optional<Module> module_defining(std::string_view function) {
+  return find_module([function](const Module& module) { return module.find(function); });
+}
+
+bool is_ours(const void* address) {
+  const auto module = module_at(address);
+  return module && module->is_ours();
 }
 
 void* next_definition(std::string_view name) { return definition_past_us(name, false); }

@@ -6,6 +6,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -40,8 +41,10 @@ class Module {
   [[nodiscard]] std::string_view soname() const;
   [[nodiscard]] uintptr_t base() const { return base_; }
   [[nodiscard]] bool is_loaded() const;
-  [[nodiscard]] bool contains(const void* address) const;
-  [[nodiscard]] bool has_code_at(const void* address) const;
+  // Only the segments that have all these flags count.
+  [[nodiscard]] bool contains(const void* address, unsigned flags = 0) const;
+  [[nodiscard]] bool has_code_at(const void* address) const { return contains(address, PF_X); }
+  [[nodiscard]] bool is_ours() const { return contains(&unload_epoch); }
   [[nodiscard]] std::span<const char> code() const;
   // Returns the module's _fini function, or null.
   [[nodiscard]] const char* fini() const;
@@ -59,31 +62,27 @@ class Module {
   [[nodiscard]] std::vector<std::string_view> imports() const;
   [[nodiscard]] std::vector<std::string_view> needed() const;
 
-  // A slot is where the loader stores the address of a function that the module imports.
-  struct Slot {
-    std::string_view name;
-    void** place;
-  };
-  [[nodiscard]] std::vector<Slot> slots() const;
-
   // Anything that the loader binds by name, whether or not the module defines that name itself.
   struct Reference {
     // `copy` is a copy relocation: the program holds `size` bytes of a library's variable.
     enum class Kind : uint8_t { call, address, copy };
 
-    Slot slot;
+    std::string_view name;
+    void** slot;  // The loader stores the address here.
     Kind kind;
     size_t size;
     bool is_weak;
     bool is_versioned;
   };
-  void for_each_reference(Words prefixes, void (*visit)(const Module&, const Reference&)) const;
+  void for_each_reference(Words prefixes, const std::function<void(const Reference&)>& visit) const;
+
+  // Points the references to `name` at `function`. Returns what they held before, or null if there
+  // are none that can be changed.
+  void* rebind(std::string_view name, void* function) const;
 
   // Writes to the module's data, even under RELRO. Returns false for a read-only segment.
   bool overwrite(void* place, const void* bytes, size_t size) const;
-  bool fill(const Slot& slot, void* address) const {
-    return overwrite(slot.place, &address, sizeof address);
-  }
+  bool fill(void** slot, void* address) const { return overwrite(slot, &address, sizeof address); }
 
   // Returns the last writable segment, which holds the module's variables.
   [[nodiscard]] std::span<void* const> data() const;
@@ -118,6 +117,10 @@ std::optional<Module> find_module(Predicate wanted) {
 }
 
 std::optional<Module> module_at(const void* address);
+std::optional<Module> module_defining(std::string_view function);
+
+// Returns whether the address lies in this library.
+bool is_ours(const void* address);
 
 // Finds the first definition in a module loaded after this library, like dlsym(RTLD_NEXT).
 void* next_definition(std::string_view name);

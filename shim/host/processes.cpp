@@ -8,10 +8,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstdio>
 #include <cstring>
 
 #include "shim/host/files.hpp"
+#include "shim/host/fixed_text.hpp"
 
 namespace guard {
 namespace {
@@ -19,9 +19,7 @@ namespace {
 using Block = std::array<char, 4096>;
 
 int open_in_proc(pid_t process, const char* file) {
-  std::array<char, 64> path{};
-  std::snprintf(path.data(), path.size(), "/proc/%d/%s", process, file);
-  return open(path.data(), O_RDONLY | O_CLOEXEC);
+  return open(FixedText<64>("/proc/%d/%s", process, file).c_str(), O_RDONLY | O_CLOEXEC);
 }
 
 // Returns the block's first `kept` bytes, followed by as much of the file as fits.
@@ -55,9 +53,8 @@ bool has_thread_named(pid_t process, std::string_view name) {
     for (long at = 0; at < size;) {
       const auto& entry = reinterpret_cast<const dirent64&>(entries[at]);
       at += entry.d_reclen;
-      std::array<char, 32> file{};
-      std::snprintf(file.data(), file.size(), "task/%.16s/comm", entry.d_name);
-      if (entry.d_name[0] != '.' && shows(process, file.data(), name)) return true;
+      const FixedText<32> file("task/%.16s/comm", entry.d_name);
+      if (entry.d_name[0] != '.' && shows(process, file.c_str(), name)) return true;
     }
   }
   return false;

@@ -1,13 +1,19 @@
-// Reads facts about other processes from /proc. Nothing here allocates or locks, so a signal
+// Reads facts about processes from /proc. Nothing here allocates or locks, so a signal
 // handler may call it, but each function needs a few KiB of stack.
 #pragma once
 
-#include <sys/types.h>
+#include <unistd.h>
 
+#include <atomic>
 #include <cstdint>
 #include <string_view>
 
 namespace guard {
+
+// This is set at load and in a forked child. A child of vfork shares our memory, but has its own
+// descriptors and exit status.
+inline std::atomic<pid_t> memorys_owner{0};
+inline bool owns_its_memory() { return memorys_owner == getpid(); }
 
 // Returns 0 if it is not known.
 pid_t parent_of(pid_t process);

@@ -1,8 +1,8 @@
 #include "shim/host/threads.hpp"
 
 #include <csignal>
-#include <cstdint>
-#include <ctime>
+
+#include "shim/host/clock.hpp"
 
 namespace guard {
 
@@ -24,11 +24,8 @@ bool run_on_new_thread(void (*work)(), int patience_ms) {
   };
   const auto thread = start_thread(run, reinterpret_cast<void*>(work));
   if (!thread) return false;
-  constexpr int64_t second_ns = 1'000'000'000;
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  const int64_t later_ns = now.tv_nsec + int64_t{patience_ms} * 1'000'000;
-  const timespec deadline{now.tv_sec + later_ns / second_ns, later_ns % second_ns};
+  const int64_t end_ns = clock_ns(CLOCK_REALTIME) + int64_t{patience_ms} * 1'000'000;
+  const timespec deadline{end_ns / second_ns, end_ns % second_ns};
   if (pthread_timedjoin_np(*thread, nullptr, &deadline) != 0) pthread_detach(*thread);
   return true;
 }

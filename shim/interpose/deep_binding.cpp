@@ -76,10 +76,11 @@ void guard_deeply_bound(void* handle, std::span<const uintptr_t> loaded_before) 
     if (std::count(loaded_before.begin(), loaded_before.end(), module.base()) > 0) continue;
     if (matches_any_glob(provided_by, module.soname())) continue;
     is_new = true;
-    for (const Module::Slot& slot : module.slots()) {
-      if (void* ours = replacement_for_import(slot.name, modules))
-        escaped |= !module.fill(slot, ours);
-    }
+    module.for_each_reference({"dl", "cu", "nvml"}, [&](const Module::Reference& reference) {
+      if (void* ours = replacement_for_import(reference.name, modules)) {
+        escaped |= !module.fill(reference.slot, ours);
+      }
+    });
     escaped = escaped || (is_watched && keeps_real_function(module));
   }
   if (!is_watched || !is_new) return;

@@ -8,7 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <array>
 #include <climits>
 #include <cstdarg>
 #include <cstdio>
@@ -16,6 +15,7 @@
 
 #include "shim/children/following.hpp"
 #include "shim/children/next.hpp"
+#include "shim/host/fixed_text.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/interpose/arch/spawn_versions.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
@@ -25,26 +25,18 @@ namespace {
 
 using Strings = char* const*;
 
-const NextFunctions& next() {
-  start();
-  return next_functions;
-}
+enum class Search : bool { no, on_path };
 
 // Another preload may treat these functions differently from each other, so a call that needs no
 // change goes to the function that the program chose.
-int exec_path(const char* path, Strings arguments, std::optional<Strings> given) {
-  const NextFunctions& real = next();
-  return start_child({path, false, true}, given.value_or(environ), [&](Strings chosen) {
-    return !given && chosen == environ ? real.execv(path, arguments)
-                                       : real.execve(path, arguments, chosen);
-  });
-}
-
-int exec_name(const char* name, Strings arguments, std::optional<Strings> given) {
-  const NextFunctions& real = next();
-  return start_child({name, true, true}, given.value_or(environ), [&](Strings chosen) {
-    return !given && chosen == environ ? real.execvp(name, arguments)
-                                       : real.execvpe(name, arguments, chosen);
+int exec(const char* path, Search search, Strings arguments, std::optional<Strings> given = {}) {
+  start();
+  const bool searches = search == Search::on_path;
+  return start_child({path, searches, true}, given.value_or(environ), [&](Strings chosen) {
+    if (!given && chosen == environ) {
+      return (searches ? GUARD_NEXT(execvp) : GUARD_NEXT(execv))(path, arguments);
+    }
+    return (searches ? GUARD_NEXT(execvpe) : GUARD_NEXT(execve))(path, arguments, chosen);
   });
 }
 
@@ -64,33 +56,17 @@ int with_arguments(const char* first, va_list& rest, Callable use) {
 
 template <typename Callable>
 int exec_at(int folder, const char* path, Strings given, const Callable& launch) {
+  start();
   if (path == nullptr || path[0] == '/' || folder == AT_FDCWD) {
     return start_child({path, false, true}, given, launch);
   }
-  std::array<char, PATH_MAX> whole{};
-  std::snprintf(whole.data(), whole.size(), "/proc/self/fd/%d%s%s", folder, *path ? "/" : "", path);
-  return start_child({whole.data(), false, true}, given, launch);
+  const FixedText<PATH_MAX> whole("/proc/self/fd/%d%s%s", folder, *path ? "/" : "", path);
+  return start_child({whole.c_str(), false, true}, given, launch);
 }
-
-struct Spawn {
-  pid_t* child;
-  const char* path;
-  const posix_spawn_file_actions_t* actions;
-  const posix_spawnattr_t* attributes;
-  Strings arguments;
-  Strings environment;
-
-  int by(decltype(&posix_spawn) real, bool searches) const {
-    return start_child({path, searches, false}, environment, [&](Strings chosen) {
-      return real(child, path, actions, attributes, arguments, chosen);
-    });
-  }
-};
 
 #ifdef GUARD_OLD_SPAWN_VERSION
 // Programs that were linked before glibc 2.15 get a version that gives a file with no #! to sh.
 decltype(&posix_spawn) old_version(const char* name) {
-  start();
   return reinterpret_cast<decltype(&posix_spawn)>(dlvsym(RTLD_NEXT, name, GUARD_OLD_SPAWN_VERSION));
 }
 #endif
@@ -102,19 +78,19 @@ using namespace guard;
 
 // NOLINTBEGIN(cert-dcl50-cpp,readability-inconsistent-declaration-parameter-name)
 GUARD_EXPORT int execve(const char* path, Strings arguments, Strings environment) noexcept {
-  return exec_path(path, arguments, environment);
+  return exec(path, Search::no, arguments, environment);
 }
 
 GUARD_EXPORT int execv(const char* path, Strings arguments) noexcept {
-  return exec_path(path, arguments, std::nullopt);
+  return exec(path, Search::no, arguments);
 }
 
 GUARD_EXPORT int execvpe(const char* name, Strings arguments, Strings environment) noexcept {
-  return exec_name(name, arguments, environment);
+  return exec(name, Search::on_path, arguments, environment);
 }
 
 GUARD_EXPORT int execvp(const char* name, Strings arguments) noexcept {
-  return exec_name(name, arguments, std::nullopt);
+  return exec(name, Search::on_path, arguments);
 }
 
 // glibc declares that `first` is not null, but takes a null. These have other names in C++, so that
@@ -127,7 +103,7 @@ int list_execl(const char* path, const char* first, ...) {
   va_list rest;
   va_start(rest, first);
   const int result =
-      with_arguments(first, rest, [&](Strings all) { return exec_path(path, all, std::nullopt); });
+      with_arguments(first, rest, [&](Strings all) { return exec(path, Search::no, all); });
   va_end(rest);
   return result;
 }
@@ -136,7 +112,7 @@ int list_execlp(const char* name, const char* first, ...) {
   va_list rest;
   va_start(rest, first);
   const int result =
-      with_arguments(first, rest, [&](Strings all) { return exec_name(name, all, std::nullopt); });
+      with_arguments(first, rest, [&](Strings all) { return exec(name, Search::on_path, all); });
   va_end(rest);
   return result;
 }
@@ -145,50 +121,52 @@ int list_execle(const char* path, const char* first, ...) {
   va_list rest;
   va_start(rest, first);
   const int result = with_arguments(
-      first, rest, [&](Strings all) { return exec_path(path, all, va_arg(rest, Strings)); });
+      first, rest, [&](Strings all) { return exec(path, Search::no, all, va_arg(rest, Strings)); });
   va_end(rest);
   return result;
 }
 
 GUARD_EXPORT int fexecve(int file, Strings arguments, Strings environment) noexcept {
-  const NextFunctions& real = next();
   return exec_at(file, "", environment,
-                 [&](Strings chosen) { return real.fexecve(file, arguments, chosen); });
+                 [&](Strings chosen) { return GUARD_NEXT(fexecve)(file, arguments, chosen); });
 }
 
 // glibc has had this function since 2.34.
 GUARD_EXPORT int execveat(int folder, const char* path, Strings arguments, Strings environment,
                           int flags) noexcept {
-  const NextFunctions& real = next();
   return exec_at(folder, path, environment, [&](Strings chosen) {
-    if (real.execveat != nullptr) return real.execveat(folder, path, arguments, chosen, flags);
+    if (const auto real = GUARD_NEXT(execveat)) return real(folder, path, arguments, chosen, flags);
     return static_cast<int>(syscall(SYS_execveat, folder, path, arguments, chosen, flags));
   });
 }
 
-#define GUARD_SPAWN(name, symbol, real, searches)                                              \
-  __asm__(".symver guard_export_" #name ", " symbol);                                          \
-  GUARD_EXPORT int guard_export_##name(                                                        \
-      pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,               \
-      const posix_spawnattr_t* attributes, Strings arguments, Strings environment) {           \
-    return Spawn{child, path, actions, attributes, arguments, environment}.by(real, searches); \
+#define GUARD_SPAWN(name, symbol, real, searches)                                    \
+  __asm__(".symver guard_export_" #name ", " symbol);                                \
+  GUARD_EXPORT int guard_export_##name(                                              \
+      pid_t* child, const char* path, const posix_spawn_file_actions_t* actions,     \
+      const posix_spawnattr_t* attributes, Strings arguments, Strings environment) { \
+    start();                                                                         \
+    const auto spawn = real;                                                         \
+    return start_child({path, searches, false}, environment, [&](Strings chosen) {   \
+      return spawn(child, path, actions, attributes, arguments, chosen);             \
+    });                                                                              \
   }
-GUARD_SPAWN(spawn, "posix_spawn@@" GUARD_SPAWN_VERSION, next().posix_spawn, false)
-GUARD_SPAWN(spawnp, "posix_spawnp@@" GUARD_SPAWN_VERSION, next().posix_spawnp, true)
+GUARD_SPAWN(spawn, "posix_spawn@@" GUARD_SPAWN_VERSION, GUARD_NEXT(posix_spawn), false)
+GUARD_SPAWN(spawnp, "posix_spawnp@@" GUARD_SPAWN_VERSION, GUARD_NEXT(posix_spawnp), true)
 #ifdef GUARD_OLD_SPAWN_VERSION
 GUARD_SPAWN(old_spawn, "posix_spawn@" GUARD_OLD_SPAWN_VERSION, old_version("posix_spawn"), false)
 GUARD_SPAWN(old_spawnp, "posix_spawnp@" GUARD_OLD_SPAWN_VERSION, old_version("posix_spawnp"), true)
 #endif
 
 GUARD_EXPORT int system(const char* command) {
-  const NextFunctions& real = next();
+  start();
   const auto followed = followed_command(command);
-  return real.system(followed ? followed->c_str() : command);
+  return GUARD_NEXT(system)(followed ? followed->c_str() : command);
 }
 
 GUARD_EXPORT FILE* popen(const char* command, const char* mode) {
-  const NextFunctions& real = next();
+  start();
   const auto followed = followed_command(command);
-  return real.popen(followed ? followed->c_str() : command, mode);
+  return GUARD_NEXT(popen)(followed ? followed->c_str() : command, mode);
 }
 // NOLINTEND(cert-dcl50-cpp,readability-inconsistent-declaration-parameter-name)

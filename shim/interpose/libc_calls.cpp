@@ -15,12 +15,6 @@ using namespace guard;
 
 namespace {
 
-// Another library's constructor may call these before ours has run.
-const NextFunctions& next() {
-  if (next_functions.killpg == nullptr) find_next_functions();
-  return next_functions;
-}
-
 int noting(int descriptor) {
   note_redirection(descriptor);
   return descriptor;
@@ -34,29 +28,29 @@ FILE* noting(FILE* stream) {
 }  // namespace
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
-GUARD_EXPORT int dup2(int from, int to) noexcept { return noting(next().dup2(from, to)); }
+GUARD_EXPORT int dup2(int from, int to) noexcept { return noting(GUARD_NEXT(dup2)(from, to)); }
 
 GUARD_EXPORT int dup3(int from, int to, int flags) noexcept {
-  return noting(next().dup3(from, to, flags));
+  return noting(GUARD_NEXT(dup3)(from, to, flags));
 }
 
 // The build's large-file option makes <cstdio> rename `freopen`, so both symbols are named here.
 GUARD_EXPORT FILE* guard_freopen(const char*, const char*, FILE*) __asm__("freopen");
 GUARD_EXPORT FILE* guard_freopen(const char* path, const char* mode, FILE* stream) {
-  return noting(next().freopen(path, mode, stream));
+  return noting(GUARD_NEXT(freopen)(path, mode, stream));
 }
 GUARD_EXPORT FILE* guard_freopen64(const char*, const char*, FILE*) __asm__("freopen64");
 GUARD_EXPORT FILE* guard_freopen64(const char* path, const char* mode, FILE* stream) {
-  return noting(next().freopen(path, mode, stream));
+  return noting(GUARD_NEXT(freopen)(path, mode, stream));
 }
 
 GUARD_EXPORT int kill(pid_t process, int signal) noexcept {
   note_signal(process < -1 ? -process : process, signal);
-  return next().kill(process, signal);
+  return GUARD_NEXT(kill)(process, signal);
 }
 
 GUARD_EXPORT int killpg(pid_t group, int signal) noexcept {
   note_signal(group, signal);
-  return next().killpg(group, signal);
+  return GUARD_NEXT(killpg)(group, signal);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -3,9 +3,8 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include <algorithm>
-
 #include "policies/words.hpp"
+#include "shim/children/next.hpp"
 #include "shim/host/libc.hpp"
 #include "shim/host/thread_local.hpp"
 #include "shim/host/undisturbed.hpp"
@@ -58,22 +57,12 @@ void* call_as(const void* caller, void* (*function)(First, Second), First first,
                          landing);
 }
 
-Dlopen next_dlopen() {
-  static std::atomic<void*> next{nullptr};
-  if (next == nullptr) next = next_definition("dlopen");
-  return reinterpret_cast<Dlopen>(next.load());
-}
-
-auto next_dlclose() {
-  static std::atomic<void*> next{nullptr};
-  if (next == nullptr) next = next_definition("dlclose");
-  return reinterpret_cast<decltype(&dlclose)>(next.load());
-}
+Dlopen next_dlopen() { return GUARD_NEXT(dlopen); }
 
 // An earlier preload's dlsym may go straight to glibc's. This wipes dlerror(), as dlopen will.
 void warn_if_dlsym_bypasses_us() {
-  const auto first = find_module([](const Module& module) { return module.find("dlsym"); });
-  if (!first || first->contains(&unload_epoch)) return;
+  const auto first = module_defining("dlsym");
+  if (!first || first->is_ours()) return;
   const Undisturbed undisturbed;
   const unsigned before = lookups_seen;
   reinterpret_cast<Dlsym>(first->find("dlsym"))(RTLD_DEFAULT, "cuGuardProbe");
@@ -98,9 +87,8 @@ void* open_driver(const char* path, int flags) {
   void* handle = call_as(__builtin_return_address(0), next_dlopen(), path, flags);
   link_map* opened = nullptr;
   if (handle == nullptr || dlinfo(handle, RTLD_DI_LINKMAP, &opened) != 0) return handle;
-  const auto module = module_at(opened->l_ld);
   const auto next = module_at(reinterpret_cast<void*>(next_dlopen()));
-  const bool is_mistaken = module && next && module->contains(&unload_epoch);
+  const bool is_mistaken = next && is_ours(opened->l_ld);
   return is_mistaken ? next_dlopen()(std::string(next->path()).c_str(), flags) : handle;
 }
 
@@ -173,7 +161,7 @@ void* guard_choose_dlmopen(long space, const char* path) {
     cannot_enforce(std::string(path) +
                    " is opened with dlmopen, so no policy applies to its CUDA calls");
   }
-  return next_definition("dlmopen");
+  return reinterpret_cast<void*>(GUARD_NEXT(dlmopen));
 }
 
 // The C++ runtime's unwinder calls this where glibc is too old to have _dl_find_object.
@@ -190,7 +178,7 @@ GUARD_EXPORT int dlclose(void* handle) noexcept {
   // A program that has nothing to do with CUDA gets no lock taken on its behalf.
   const bool was_watched = is_watching_unloads;
   const uint64_t unloaded = was_watched ? load_counts().unloaded : 0;
-  const int result = close_library(next_dlclose(), handle);
+  const int result = close_library(GUARD_NEXT(dlclose), handle);
   if (was_watched ? load_counts().unloaded != unloaded : is_watching_unloads.load()) {
     ++unload_epoch;
     forget_linked();

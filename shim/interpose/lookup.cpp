@@ -7,11 +7,6 @@
 namespace guard {
 namespace {
 
-bool is_ours(const void* address) {
-  const auto module = module_at(address);
-  return module && module->contains(&unload_epoch);
-}
-
 void* by_trampoline(std::string_view symbol, void* address, Guarded guarded) {
   void* trampoline = trampoline_for(symbol, address, guarded);
   if (trampoline == nullptr) warn_of_unguarded(symbol);
@@ -67,7 +62,7 @@ std::optional<Function> identify(const char* name, void* address, int version, c
 void* replacement_for(std::string_view symbol, void* address) {
   is_watching_unloads = true;
   if (settings().mode == Mode::off) return address;
-  if (symbol == "GetPjrtApi") return hooks::wrap_plugin(address);
+  if (symbol == "GetPjrtApi") return pjrt::wrap_plugin(address);
   const auto function = function_named(symbol);
   const Library library = function ? library_of(*function) : Library::driver;
   real::bind(library);

@@ -6,7 +6,6 @@
 
 #include <dlfcn.h>
 
-#include "policies/words.hpp"
 #include "shim/host/libc.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/interpose/arch/machine.hpp"
@@ -21,11 +20,10 @@ bool is_exported(std::string_view name) { return is_runtime_export(name) || func
 bool is_captured(const Module& module, const Module::Reference& reference) {
   if (reference.kind == Module::Reference::Kind::copy) return true;
   // A call that is not bound yet leads into its own module.
-  if (reference.kind == Module::Reference::Kind::call && module.contains(*reference.slot.place)) {
+  if (reference.kind == Module::Reference::Kind::call && module.contains(*reference.slot)) {
     return !reference.is_versioned;
   }
-  const auto target = module_at(*reference.slot.place);
-  return target && target->contains(&unload_epoch);
+  return is_ours(*reference.slot);
 }
 
 // Says whether our export leads to this definition too.
@@ -38,7 +36,7 @@ bool is_reached_through_us(std::string_view name, void* definition) {
 }
 
 void* rightful_definition(const Module& module, const Module::Reference& reference) {
-  const char* name = reference.slot.name.data();
+  const char* name = reference.name.data();
   const bool is_copy = reference.kind == Module::Reference::Kind::copy;
   void* found = look_up_past_exports(module, is_copy ? RTLD_NEXT : RTLD_DEFAULT, name);
   // In a program at a fixed address, a function whose address is taken has a stub that stands in.
@@ -49,14 +47,14 @@ void* rightful_definition(const Module& module, const Module::Reference& referen
 }
 
 void give_back(const Module& module, const Module::Reference& reference) {
-  const char* name = reference.slot.name.data();
+  const char* name = reference.name.data();
   if (!is_exported(name) || !is_captured(module, reference)) return;
   void* definition = rightful_definition(module, reference);
   if (definition == nullptr) {
     const bool is_probe = reference.is_weak && reference.kind == Module::Reference::Kind::address;
     if (is_probe) module.fill(reference.slot, nullptr);
   } else if (reference.kind == Module::Reference::Kind::copy) {
-    module.overwrite(reference.slot.place, definition, reference.size);
+    module.overwrite(reference.slot, definition, reference.size);
   } else if (!is_reached_through_us(name, definition)) {
     module.fill(reference.slot, definition);
   }
@@ -82,8 +80,8 @@ void give_names_back(const void* caller) {
   for (size_t index = first; index < count; ++index) {
     size_t at = 0;
     const auto module = find_module([&](const Module&) { return at++ == index; });
-    if (!module || module->contains(&unload_epoch)) continue;
-    module->for_each_reference({"cu", "nvml"}, give_back);
+    if (!module || module->is_ours()) continue;
+    module->for_each_reference({"cu", "nvml"}, [&](const auto& one) { give_back(*module, one); });
   }
 }
 

@@ -7,7 +7,6 @@
 #include "policies/words.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/undisturbed.hpp"
-#include "shim/interpose/arch/machine.hpp"
 #include "shim/interpose/routes.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/process/configuration.hpp"
@@ -47,11 +46,9 @@ void* search(const char* name, int major, const void* caller) {
 void step_aside(const Module& module, std::string_view name, void* target) {
   static std::atomic<bool> is_busy{false};  // two threads must not unseal one page at once
   if (is_busy.exchange(true)) return;
-  for (const Module::Slot& slot : module.slots()) {
-    if (slot.name != name) continue;
-    const auto bound_to = module_at(*slot.place);
-    if (bound_to && bound_to->contains(&unload_epoch)) module.fill(slot, target);
-  }
+  module.for_each_reference({name}, [&](const Module::Reference& reference) {
+    if (reference.name == name && is_ours(*reference.slot)) module.fill(reference.slot, target);
+  });
   is_busy = false;
 }
 

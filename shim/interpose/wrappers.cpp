@@ -203,34 +203,38 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
     return result;
   }
 
-  static void* by(Route route) {
+  // `asked` is this function or its per-thread form.
+  static void* by(Route route, Function asked) {
+    using PerThread = Wrapper<per_thread_form(function), Screen, hook, Pointer>;
+    if (asked != function) return PerThread::by(route, per_thread_form(function));
     return reinterpret_cast<void*>(route == Route::direct ? direct : slow_path<Route::foreign>);
   }
 };
+
+Function plain_form(Function function) {
+  return function_named(plain_name(name_of(function))).value_or(function);
+}
 
 }  // namespace
 
 void* wrapper_for(Function function, Route route) {
   using namespace hooks;
-  switch (function) {
-#define GUARD_HOOK(symbol, screen, hook) \
-  case Function::of_##symbol:            \
-    return Wrapper<Function::of_##symbol, screens::screen, hook, decltype(&::symbol)>::by(route);
+  switch (plain_form(function)) {
+#define GUARD_HOOK(symbol, screen, hook)                                                   \
+  case Function::of_##symbol:                                                              \
+    return Wrapper<Function::of_##symbol, screens::screen, hook, decltype(&::symbol)>::by( \
+        route, function);
 #include "shim/interpose/entry_points.def"
     default: return nullptr;
   }
 }
 
 bool is_only_for_deferral(Function function) {
-  static constexpr auto table = [] {
-    std::array<bool, function_count> flags{};
-#define GUARD_HOOK(symbol, screen, hook)              \
-  flags[static_cast<size_t>(Function::of_##symbol)] = \
-      std::is_same_v<screens::screen, screens::Handles>;
+  const Function plain = plain_form(function);
+#define GUARD_HOOK(symbol, screen, hook) \
+  if (plain == Function::of_##symbol) return std::is_same_v<screens::screen, screens::Handles>;
 #include "shim/interpose/entry_points.def"
-    return flags;
-  }();
-  return table[static_cast<size_t>(function)];
+  return false;
 }
 
 bool set_foreign_target(Function function, void* target) {

@@ -87,7 +87,7 @@ void make_first_call() {
   }
   if (const auto problem = join_group()) reject({*problem});
   if (!settings().log.empty()) {
-    if (const auto problem = explain_bad_log(settings().log, find_log_path().text)) {
+    if (const auto problem = explain_bad_log(settings().log, find_log_path(settings().log).text)) {
       reject({*problem});
     }
   }

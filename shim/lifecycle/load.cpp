@@ -9,6 +9,7 @@
 #include "shim/host/libc.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/host/processes.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/memory/holdings.hpp"
@@ -36,8 +37,8 @@ void start_in_child() {
   open_fork_gate_in_child();
   ++fork_depth;
   open_reporter = nullptr;
-  note_new_process();
-  begin_outcome();
+  memorys_owner = getpid();
+  reset_outcome_in_child();
   reset_counters_in_child();
   for (Account& account : accounts) account.reset_in_child();
   pinned_account.reset_in_child();
@@ -52,9 +53,8 @@ void start_in_child() {
 // Returns false under musl, if another copy of the library was loaded first, or if it was opened
 // with dlopen, which puts it after glibc where it intercepts nothing.
 bool is_in_charge() {
-  const auto first = find_module([](const Module& module) { return module.find("guard_active"); });
-  return is_glibc() && next_definition("setenv") != nullptr &&
-         (!first || first->contains(&unload_epoch));
+  const auto first = module_defining("guard_active");
+  return is_glibc() && next_definition("setenv") != nullptr && (!first || first->is_ours());
 }
 
 // `cudaguard audit` with no --log makes this folder. A rank on another host does not have it.
@@ -67,8 +67,9 @@ void use_commands_log(const std::string& supervisors_folder, Settings& settings)
 
 void load() {
   const Undisturbed undisturbed;
-  note_standard_streams();
-  begin_outcome();
+  memorys_owner = getpid();
+  note_redirection(STDOUT_FILENO);
+  note_redirection(STDERR_FILENO);
   if (is_glibc()) watch_for_exit();
   find_next_functions();
   auto* loaded = new Configuration;

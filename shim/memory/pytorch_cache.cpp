@@ -160,9 +160,7 @@ void watch_pytorchs_cache() {
   const auto allocator =
       find_module([](const Module& module) { return module.soname() == pytorchs_allocator; });
   if (allocator && next_report != nullptr) {
-    allocator->for_each_reference({report_name}, [](const Module& module, const auto& use) {
-      is_replaced |= module.fill(use.slot, reinterpret_cast<void*>(report));
-    });
+    is_replaced = allocator->rebind(report_name, reinterpret_cast<void*>(report)) != nullptr;
   }
   if (!is_replaced) {
     warn(

@@ -1,5 +1,4 @@
-#include "shim/pjrt/client.hpp"
-
+// Starting and ending XLA's client, which makes a context and a pool on each of its devices.
 #include <algorithm>
 #include <mutex>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
+#include "shim/pjrt/hooks.hpp"
 #include "shim/pjrt/memory.hpp"
 #include "shim/pjrt/plugin.hpp"
 #include "shim/process/cards.hpp"
@@ -16,10 +16,9 @@
 #include "shim/real/driver.hpp"
 #include "shim/startup/init.hpp"
 
-namespace guard::hooks {
+namespace guard::pjrt {
 namespace {
 
-using namespace pjrt;
 using Options = std::vector<Option>;
 
 struct Clients {
@@ -133,4 +132,4 @@ Error destroy_client(On<Client>* arguments) {
   return call(Slot::destroy_client, arguments);
 }
 
-}  // namespace guard::hooks
+}  // namespace guard::pjrt

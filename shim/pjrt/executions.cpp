@@ -128,12 +128,6 @@ bool take_over_wait(Operation wait, int64_t began_ns, CUstream stream) {
   return true;
 }
 
-}  // namespace guard::pjrt
-
-namespace guard::hooks {
-
-using namespace pjrt;
-
 Error execute(Execute* arguments) {
   warn_if_unfit();
   const bool is_watched = watch::any(watch::waits) && arguments->head.size >= sizeof *arguments &&
@@ -175,4 +169,4 @@ Error destroy_buffer(On<Buffer>* arguments) {
   return call(Slot::destroy_buffer, arguments);
 }
 
-}  // namespace guard::hooks
+}  // namespace guard::pjrt

@@ -20,12 +20,8 @@ void warn_if_unfit();
 // Sees each wait at the driver first. If the wait is XLA's, this deals with it and returns true.
 bool take_over_wait(Operation wait, int64_t began_ns, CUstream stream);
 
+Error execute(Execute* arguments);
+Error destroy_loaded_executable(On<LoadedExecutable>* arguments);
+Error destroy_buffer(On<Buffer>* arguments);
+
 }  // namespace guard::pjrt
-
-namespace guard::hooks {
-
-pjrt::Error execute(pjrt::Execute* arguments);
-pjrt::Error destroy_loaded_executable(pjrt::On<pjrt::LoadedExecutable>* arguments);
-pjrt::Error destroy_buffer(pjrt::On<pjrt::Buffer>* arguments);
-
-}  // namespace guard::hooks

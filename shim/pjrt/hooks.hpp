@@ -11,19 +11,23 @@
 
 #include "shim/pjrt/api.hpp"
 
-namespace guard::hooks {
+namespace guard::pjrt {
 
 // Returns what the program gets for GetPjrtApi. A plugin for another kind of device is left alone.
 void* wrap_plugin(void* get_table);
 
-// These run on the thread that asks for the transfer, unlike XLA's calls of the driver.
-pjrt::Error buffer_from_host(pjrt::FromHost* arguments);
-pjrt::Error buffer_to_host(pjrt::ToHost* arguments);
-pjrt::Error copy_buffer_to_device(pjrt::Copy<pjrt::Device>* arguments);
-pjrt::Error copy_buffer_to_memory(pjrt::Copy<pjrt::Memory>* arguments);
+// Keeps the client to GUARD_DEVICES, and gives a pool that our hint makes grow its whole capacity.
+Error create_client(CreateClient* arguments);
+Error destroy_client(On<Client>* arguments);
 
-// Call this from a copy at the driver. The hooks above have already charged XLA's copies to the
-// budgets, except those that a compiled function makes while it runs.
+// These run on the thread that asks for the transfer, unlike XLA's calls of the driver.
+Error buffer_from_host(FromHost* arguments);
+Error buffer_to_host(ToHost* arguments);
+Error copy_buffer_to_device(Copy<Device>* arguments);
+Error copy_buffer_to_memory(Copy<Memory>* arguments);
+
+// Call this from a copy at the driver. The hooks for transfers have already charged XLA's copies to
+// the budgets, except those that a compiled function makes while it runs.
 bool is_spent_at_pjrt();
 
-}  // namespace guard::hooks
+}  // namespace guard::pjrt

@@ -8,12 +8,12 @@
 #include "shim/check/caller.hpp"
 #include "shim/check/scopes.hpp"
 #include "shim/host/clock.hpp"
+#include "shim/host/python_code.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/pjrt/executions.hpp"
 #include "shim/pjrt/exhaustion.hpp"
 #include "shim/pjrt/plugin.hpp"
-#include "shim/pjrt/python_code.hpp"
 #include "shim/pjrt/refusals.hpp"
 #include "shim/process/cards.hpp"
 #include "shim/transfers/transfers.hpp"
@@ -22,6 +22,7 @@ namespace guard::jax {
 namespace {
 
 using python::build;
+using python::none;
 using python::Object;
 using python::parse;
 
@@ -39,8 +40,6 @@ enum class Inside : uint8_t { nothing, hook, judged_download };
 GUARD_THREAD_LOCAL Inside inside = Inside::nothing;
 
 GUARD_THREAD_LOCAL std::array<bool, directions.size()> allowed_by_own_scope{};
-
-Object none() { return build(""); }
 
 bool is_watching(unsigned bits) { return inside == Inside::nothing && watch::any(bits); }
 
@@ -70,8 +69,9 @@ std::optional<std::string> check_downloads(const MethodCall& call, ptrdiff_t cou
     int device = 0;
     unsigned long long bytes = 0;
     const char* array = "";
-    if (!parse(python::item_of(call.downloads, at), "iKs", &device, &bytes, &array)) {
-      python::call<int>("PyErr_Clear");  // A size that is not a number is JAX's to reject.
+    if (!parse(python::call<"PyTuple_GetItem">(call.downloads, at), "iKs", &device, &bytes,
+               &array)) {
+      python::clear_error();  // A size that is not a number is JAX's to reject.
       continue;
     }
     Transfers transfers;
@@ -106,7 +106,8 @@ Verdict check_wait(const MethodCall& call, std::string_view api, int64_t began_n
 
 Object run(const MethodCall& call, Inside state) {
   const Inside outer = std::exchange(inside, std::max(inside, state));
-  const Object result = python::apply(call.method, call.subject);
+  const Object result =
+      python::call<"PyObject_CallFunctionObjArgs">(call.method, call.subject, Object{});
   inside = outer;
   return result;
 }
@@ -114,7 +115,7 @@ Object run(const MethodCall& call, Inside state) {
 Object refusal_of(const std::string& what) {
   const std::string text = "PERMISSION_DENIED: " + pjrt::explain_refusal(what);
   return build("(NN)", none(),
-               python::call("PyUnicode_DecodeUTF8", text.data(), text.size(), "replace"));
+               python::call<"PyUnicode_DecodeUTF8">(text.data(), text.size(), "replace"));
 }
 
 // call(the fields of a MethodCall) -> (the method's result, None), or (None, the text of a refusal)
@@ -124,7 +125,8 @@ Object call_method(Object /*self*/, Object arguments) {
              &call.waits_in, &call.device, &call.continues_call)) {
     return nullptr;
   }
-  const ptrdiff_t downloads = is_watching(watch::downloads) ? python::size_of(call.downloads) : 0;
+  const ptrdiff_t downloads =
+      is_watching(watch::downloads) ? python::call<"PyTuple_Size", ptrdiff_t>(call.downloads) : 0;
   const bool is_timed = call.waits_in != nullptr && is_watching(waits_or_their_count);
   if (downloads > 0 || is_timed) run_first_call_once();
   if (const auto refused = downloads > 0 ? check_downloads(call, downloads) : std::nullopt) {
@@ -138,7 +140,7 @@ Object call_method(Object /*self*/, Object arguments) {
   std::optional<WaitInProgress> waiting(api);
   const python::Owned result(run(call, state));
   waiting.reset();
-  if (result.get() == nullptr) return nullptr;
+  if (!result) return nullptr;
   if (check_wait(call, api, began_ns) == Verdict::refused) {
     return refusal_of("wait in " + std::string(api));
   }
@@ -176,8 +178,8 @@ constexpr python::Function functions[] = {{"call", call_method},
                                           {"read_pools", read_pools}};
 
 bool is_imported() {
-  const Object modules = python::call("PyImport_GetModuleDict");
-  return python::call("PyDict_GetItemString", modules, "jax") != nullptr;
+  const Object modules = python::call<"PyImport_GetModuleDict">();
+  return python::call<"PyDict_GetItemString">(modules, "jax") != nullptr;
 }
 
 int install_once(void* /*nothing*/) {

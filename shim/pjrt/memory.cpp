@@ -9,10 +9,8 @@
 #include "shim/pjrt/plugin.hpp"
 #include "shim/report/strict.hpp"
 
-namespace guard::hooks {
+namespace guard::pjrt {
 namespace {
-
-using namespace pjrt;
 
 // Holds what we have removed from a device's statistics by clearing them.
 struct Cleared {
@@ -30,7 +28,7 @@ GUARD_THREAD_LOCAL bool takes_peaks = false;
 
 bool clear(Device device) {
   if (!has(*real_table.load(), Slot::clear_memory_statistics)) return false;
-  OnDevice arguments{{sizeof arguments}, device};
+  On<Device> arguments{{sizeof arguments}, device};
   const Error error = call(Slot::clear_memory_statistics, &arguments);
   destroy(Slot::destroy_error, error);
   return error == nullptr;
@@ -38,7 +36,7 @@ bool clear(Device device) {
 
 }  // namespace
 
-void take_pjrt_peaks(bool on) { takes_peaks = on; }
+void take_peaks(bool on) { takes_peaks = on; }
 
 Error read_memory_statistics(MemoryStatistics* arguments) {
   auto& devices = per_process<Devices>();
@@ -66,12 +64,12 @@ Error read_memory_statistics(MemoryStatistics* arguments) {
   return nullptr;
 }
 
-Error clear_memory_statistics(OnDevice* arguments) {
+Error clear_memory_statistics(On<Device>* arguments) {
   auto& devices = per_process<Devices>();
   const std::lock_guard lock(devices.mutex);
   const Error error = call(Slot::clear_memory_statistics, arguments);
-  if (error == nullptr) devices.cleared.erase(arguments->device);
+  if (error == nullptr) devices.cleared.erase(arguments->subject);
   return error;
 }
 
-}  // namespace guard::hooks
+}  // namespace guard::pjrt

@@ -20,20 +20,11 @@ struct MemoryStatistics {
   OptionalNumber largest_allocation;
 };
 
-struct OnDevice {
-  Head head;
-  Device device;
-};
-
-}  // namespace guard::pjrt
-
-namespace guard::hooks {
-
 // While this is on, a reading of the statistics on this thread gives the peak since the last such
 // reading. The program's own readings are not affected.
-void take_pjrt_peaks(bool on);
+void take_peaks(bool on);
 
-pjrt::Error read_memory_statistics(pjrt::MemoryStatistics* arguments);
-pjrt::Error clear_memory_statistics(pjrt::OnDevice* arguments);
+Error read_memory_statistics(MemoryStatistics* arguments);
+Error clear_memory_statistics(On<Device>* arguments);
 
-}  // namespace guard::hooks
+}  // namespace guard::pjrt

@@ -117,12 +117,6 @@ Error refusal(const std::string& what) {
   return error;
 }
 
-}  // namespace guard::pjrt
-
-namespace guard::hooks {
-
-using namespace pjrt;
-
 void destroy_error(On<Error>* arguments) {
   const bool is_ours =
       arguments->subject != nullptr && per_process<Sentinels>().erase(arguments->subject);
@@ -143,4 +137,4 @@ Error get_error_code(Question<Error, int>* arguments) {
   return nullptr;
 }
 
-}  // namespace guard::hooks
+}  // namespace guard::pjrt

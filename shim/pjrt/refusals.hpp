@@ -21,12 +21,8 @@ std::string explain_refusal(const std::string& what);
 // hooks below recognise.
 Error refusal(const std::string& what);
 
+void destroy_error(On<Error>* arguments);
+void get_error_message(Question<Error, List<char>>* arguments);
+Error get_error_code(Question<Error, int>* arguments);
+
 }  // namespace guard::pjrt
-
-namespace guard::hooks {
-
-void destroy_error(pjrt::On<pjrt::Error>* arguments);
-void get_error_message(pjrt::Question<pjrt::Error, pjrt::List<char>>* arguments);
-pjrt::Error get_error_code(pjrt::Question<pjrt::Error, int>* arguments);
-
-}  // namespace guard::hooks

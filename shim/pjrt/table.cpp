@@ -3,7 +3,6 @@
 #include "policies/words.hpp"
 #include "shim/activity/waits.hpp"
 #include "shim/host/modules.hpp"
-#include "shim/pjrt/client.hpp"
 #include "shim/pjrt/executions.hpp"
 #include "shim/pjrt/hooks.hpp"
 #include "shim/pjrt/jax_hooks.hpp"
@@ -14,10 +13,9 @@
 #include "shim/report/text.hpp"
 #include "shim/transfers/transfers.hpp"
 
-namespace guard::hooks {
+namespace guard::pjrt {
 namespace {
 
-using namespace pjrt;
 using GetTable = const Table* (*)();
 
 std::atomic<void*> real_getter{nullptr};
@@ -76,4 +74,4 @@ void* wrap_plugin(void* get_table) {
   return is_ours ? reinterpret_cast<void*>(get_hooked_table) : get_table;
 }
 
-}  // namespace guard::hooks
+}  // namespace guard::pjrt

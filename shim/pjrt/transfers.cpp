@@ -12,10 +12,8 @@
 #include "shim/pjrt/plugin.hpp"
 #include "shim/pjrt/refusals.hpp"
 
-namespace guard::hooks {
+namespace guard::pjrt {
 namespace {
-
-using namespace pjrt;
 
 struct Copied {
   std::optional<Place> to, from;
@@ -106,4 +104,4 @@ Error copy_buffer_to_memory(Copy<Memory>* arguments) {
   return copy(Slot::copy_to_memory, "PJRT_Buffer_CopyToMemory", arguments);
 }
 
-}  // namespace guard::hooks
+}  // namespace guard::pjrt

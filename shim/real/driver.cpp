@@ -1,5 +1,7 @@
 #include "shim/real/driver.hpp"
 
+#include "shim/host/fixed_text.hpp"
+
 namespace guard::driver {
 namespace {
 
@@ -68,8 +70,7 @@ std::optional<std::string> uuid_of(CUdevice device) {
   std::string text = "GPU";
   for (size_t i = 0; i < sizeof uuid.bytes; ++i) {
     if (i == 0 || i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    const auto byte = static_cast<unsigned char>(uuid.bytes[i]);
-    text += {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
+    text += FixedText<3>("%02x", static_cast<unsigned char>(uuid.bytes[i])).view();
   }
   return text;
 }

@@ -3,11 +3,6 @@
 #include <algorithm>
 
 namespace guard {
-constexpr FunctionRow function_rows[] = {
-#define GUARD_FUNCTION(index, name, contexts) {#name, sizeof #name - 1, contexts},
-#include "driver_functions.inc"
-#undef GUARD_FUNCTION
-};
 
 Library library_of(Function function) {
   return name_of(function).starts_with("nvml") ? Library::nvml : Library::driver;

@@ -16,7 +16,7 @@ std::string describe_card(int device, When when, const Holdings& holdings, size_
   add_holdings(members, holdings, when == When::peak ? most : std::min<size_t>(most, 3));
   if (when != When::peak) {
     members.number("host_device", card.number)
-        .raw("context", card.has_context ? "true" : "false")
+        .flag("context", card.has_context)
         .raw("growing", to_json(holdings.growing, std::min<size_t>(most, 8), false));
   }
   return members.inside();

@@ -6,10 +6,11 @@
 #include <unistd.h>
 
 #include <charconv>
-#include <cstdio>
 
 #include "policies/workers.hpp"
 #include "shim/host/environment.hpp"
+#include "shim/host/files.hpp"
+#include "shim/host/fixed_text.hpp"
 #include "shim/host/processes.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
@@ -25,17 +26,13 @@ enum class Role : uint8_t { alone, worker, rank };
 Role role = Role::alone;
 pid_t carrier = 0;
 bool carrier_has_our_settings = false;
-const std::string* gates_entry =
-    nullptr;  // It is a setting that can fail a process, as NAME=VALUE.
+// This is a setting that can fail a process, as NAME=VALUE.
+const std::string* gates_entry = nullptr;
 
 // Containers may share /dev/shm, and each has its own pids.
-std::array<char, 96> link_for(pid_t process) {
-  struct stat space {};
-  stat("/proc/self/ns/pid", &space);
-  std::array<char, 96> path{};
-  std::snprintf(path.data(), path.size(), "/dev/shm/cudaguard-failed-%lu-%d-%lu", space.st_ino,
-                process, start_of(process));
-  return path;
+FixedText<96> link_for(pid_t process) {
+  return FixedText<96>("/dev/shm/cudaguard-failed-%lu-%d-%lu", id_of("/proc/self/ns/pid").inode,
+                       process, start_of(process));
 }
 
 // Only a parent that can fail by its own settings looks for the link.
@@ -46,12 +43,10 @@ bool carrier_will_look() {
 
 bool tell_carrier(int status) {
   if (!carrier_will_look()) return false;
-  std::array<char, 8> text{};
-  std::to_chars(text.begin(), text.end() - 1, status);
   const auto link = link_for(carrier);
   struct stat found {};
-  return symlink(text.data(), link.data()) == 0 ||
-         (errno == EEXIST && lstat(link.data(), &found) == 0 && found.st_uid == geteuid());
+  return symlink(FixedText<8>("%d", status).c_str(), link.c_str()) == 0 ||
+         (errno == EEXIST && lstat(link.c_str(), &found) == 0 && found.st_uid == geteuid());
 }
 
 }  // namespace
@@ -95,13 +90,13 @@ std::optional<int> take_workers_failure() {
   const Undisturbed undisturbed;
   const auto link = link_for(getpid());
   struct stat found {};
-  if (lstat(link.data(), &found) != 0 || found.st_uid != geteuid()) return std::nullopt;
+  if (lstat(link.c_str(), &found) != 0 || found.st_uid != geteuid()) return std::nullopt;
   std::array<char, 8> text{};
   int status = 1;
-  if (readlink(link.data(), text.data(), text.size()) > 0) {
+  if (readlink(link.c_str(), text.data(), text.size()) > 0) {
     std::from_chars(text.begin(), text.end(), status);
   }
-  unlink(link.data());
+  unlink(link.c_str());
   return status;
 }
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <csignal>
-#include <ctime>
 
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
@@ -18,7 +17,6 @@
 #include "shim/report/log_descriptor.hpp"
 #include "shim/report/log_file.hpp"
 #include "shim/report/output.hpp"
-#include "shim/report/totals.hpp"
 
 namespace guard {
 namespace {
@@ -52,7 +50,7 @@ void note_signal(pid_t process, int signal) {
   run_on_spare_stack([process] {
     // Only a process with this thread sends heartbeats, so only its silence looks like a death.
     if (!is_descendant(process) || !has_thread_named(process, "cudaguard-log")) return;
-    append_event(own_log->c_str(), "ended", FixedText<32>().add(R"("child":%d)", process).view());
+    append_event(own_log->c_str(), "ended", FixedText<32>(R"("child":%d)", process).view());
   });
 }
 
@@ -63,11 +61,7 @@ void append_event(const char* path, const char* event, std::string_view members)
   const Descriptor file(stream >= 0 ? fcntl(stream, F_DUPFD_CLOEXEC, 3) : open_to_append(path));
   pollfd room{*file, POLLOUT, 0};
   if (!file || poll(&room, 1, 1000) == 0) return;
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  FixedText<512> head;
-  head.add(R"({"v":1,"event":"%s","time":%ld.%06ld,"host":%s,"pid":%d,)", event, now.tv_sec,
-           now.tv_nsec / 1000, quoted_host->c_str(), getpid());
+  const auto head = envelope(event, *quoted_host);
   write_parts(*file, std::array{part_for(head.view()), part_for(members), part_for("}\n")});
 }
 

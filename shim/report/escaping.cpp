@@ -1,5 +1,7 @@
 #include "shim/report/escaping.hpp"
 
+#include "shim/host/fixed_text.hpp"
+
 namespace guard {
 namespace {
 
@@ -24,10 +26,6 @@ size_t character_length(std::string_view text) {
   return length;
 }
 
-std::string hex(unsigned byte) {
-  return {"0123456789abcdef"[byte >> 4], "0123456789abcdef"[byte & 15]};
-}
-
 }  // namespace
 
 std::string json_string(std::string_view text) {
@@ -38,7 +36,7 @@ std::string json_string(std::string_view text) {
     if (length == 0) {
       quoted += "\\ufffd";
     } else if (first < 0x20) {
-      quoted += "\\u00" + hex(first);
+      quoted += FixedText<8>("\\u%04x", first).view();
     } else {
       if (first == '"' || first == '\\') quoted += '\\';
       quoted += text.substr(0, length);
@@ -56,7 +54,7 @@ std::string printable(std::string_view text) {
     const bool control =
         first < 0x20 || first == 0x7f || (first == 0xc2 && byte_at(text, 1) < 0xa0);
     const bool escaped = length == 0 || control;
-    shown += escaped ? "\\x" + hex(first) : std::string(text.substr(0, length));
+    shown += escaped ? FixedText<8>("\\x%02x", first).view() : text.substr(0, length);
     text.remove_prefix(escaped ? 1 : length);
   }
   return shown;

@@ -1,7 +1,6 @@
 #include "shim/report/identity.hpp"
 
 #include <pwd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <climits>
@@ -19,17 +18,14 @@ namespace {
 
 std::atomic<const std::string*> noted_script{nullptr};
 
-std::string command_line_of(pid_t process) {
-  return InputFile("/proc/" + std::to_string(process) + "/cmdline").read_all(4 << 20).value_or("");
-}
-
 // Nothing is noted for a multiprocessing worker, which takes the script of the program that started
 // it. Another library's constructor may also call CUDA before ours has run.
 std::string script() {
   if (const std::string* noted = noted_script.load()) return *noted;
-  std::string all = InputFile("/proc/self/cmdline").read_all(4 << 20).value_or("");
+  std::string all = command_line_of("self");
   for (pid_t parent = getppid(); parent > 0 && is_workers_command(split(all, '\0'));) {
-    if (std::string parents = command_line_of(parent); !parents.empty()) all = std::move(parents);
+    std::string parents = command_line_of(std::to_string(parent));
+    if (!parents.empty()) all = std::move(parents);
     parent = parent_of(parent);
   }
   return std::string(script_name(split(all, '\0')));
@@ -73,9 +69,9 @@ std::string describe_labels() {
 // Identifies the boot and the pid namespace, in which a reader can test whether our pid is alive.
 std::string pid_namespace() {
   const auto boot = InputFile("/proc/sys/kernel/random/boot_id").read_all(4096);
-  struct stat space {};
-  if (!boot || stat("/proc/self/ns/pid", &space) != 0) return {};
-  return boot->substr(0, boot->find('\n')) + "/" + std::to_string(space.st_ino);
+  const FileId space = id_of("/proc/self/ns/pid");
+  if (!boot || !space) return {};
+  return boot->substr(0, boot->find('\n')) + "/" + std::to_string(space.inode);
 }
 
 bool has_simulated_times() {
@@ -85,9 +81,7 @@ bool has_simulated_times() {
 
 }  // namespace
 
-bool is_simulated() {
-  return find_module([](const Module& module) { return module.find("cudasim_held"); }).has_value();
-}
+bool is_simulated() { return module_defining("cudasim_held").has_value(); }
 
 void note_script(CommandLine words) {
   if (!is_workers_command(words)) noted_script = new std::string(script_name(words));
@@ -98,8 +92,6 @@ std::string host_name() {
   gethostname(name.data(), name.size() - 1);
   return name.data();
 }
-
-LogPath find_log_path() { return find_log_path(settings().log); }
 
 LogPath find_log_path(const std::string& pattern, std::string (*user)()) {
   const LogPath path = expand_log_path(
@@ -118,8 +110,8 @@ Members describe_process() {
       .number("rank", launcher_rank())
       .text("program", program_path())
       .raw("labels", describe_labels())
-      .raw("simulated", is_simulated() ? "true" : "false")
-      .raw("simulated_times", has_simulated_times() ? "true" : "false")
+      .flag("simulated", is_simulated())
+      .flag("simulated_times", has_simulated_times())
       .raw("settings", to_json(settings()));
 }
 

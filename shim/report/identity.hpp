@@ -15,10 +15,8 @@ std::string host_name();
 // This asks the driver that is loaded, so that no variable can make a log claim the wrong thing.
 bool is_simulated();
 
-// Returns GUARD_LOG as an absolute path, with its `%` codes expanded.
-LogPath find_log_path();
-
-// The same for any pattern. If `user` is given, it supplies the name for `%u`.
+// Returns a value of GUARD_LOG as an absolute path, with its `%` codes expanded. If `user` is
+// given, it supplies the name for `%u`.
 LogPath find_log_path(const std::string& pattern, std::string (*user)() = nullptr);
 
 // The members of the `start` line that never change.

@@ -1,20 +1,14 @@
 #include "shim/report/json.hpp"
 
-#include <cinttypes>
-#include <cstdio>
-
 #include "policies/advice.hpp"
 #include "policies/words.hpp"
+#include "shim/host/fixed_text.hpp"
 #include "shim/report/cells.hpp"
 
 namespace guard {
 namespace {
 
-std::string to_hex(uint64_t id) {
-  std::array<char, 17> text{};
-  std::snprintf(text.data(), text.size(), "%016" PRIx64, id);
-  return text.data();
-}
+std::string to_hex(uint64_t id) { return FixedText<17>("%016lx", id).c_str(); }
 
 void add_sites(Members& members, const Finding& finding) {
   const Frame& site = find_site(finding.stack);
@@ -22,7 +16,7 @@ void add_sites(Members& members, const Finding& finding) {
   members.text("site_id", to_hex(finding_id(finding.operation, hash_site(site))))
       .raw("site", to_json(site))
       .text_or_null("package_file", package_file_of(site))
-      .raw("user_site", user_site != nullptr ? to_json(*user_site) : "null")
+      .raw("user_site", to_json(user_site))
       .text_or_null("user_package_file", user_site != nullptr ? package_file_of(*user_site) : "")
       .text_or_null("library", find_library(site, user_site));
 }
@@ -60,8 +54,8 @@ std::string to_json(const Holder& holder, bool is_fragmented) {
   const bool is_cache = holder.place == nullptr;
   Members members(is_cache ? R"("site":null,"user_site":null,"cached":true)"
                            : holder.place->members);
-  if (is_cache && is_fragmented) members.raw("fragmented", "true");
-  if (holder.is_estimated) members.raw("estimated", "true");
+  if (is_cache && is_fragmented) members.flag("fragmented", true);
+  if (holder.is_estimated) members.flag("estimated", true);
   return members.text_or_null("library", holder.library).number("bytes", holder.bytes).object();
 }
 
@@ -73,7 +67,7 @@ std::string to_json(std::span<const Holder> holders, size_t most, bool is_fragme
 void add_holdings(Members& members, const Holdings& holdings, size_t most) {
   members.number("held_bytes", holdings.bytes);
   if (holdings.used) members.number("used_bytes", holdings.used);
-  if (holdings.names_tensors) members.raw("tensors", "true");
+  if (holdings.names_tensors) members.flag("tensors", true);
   members.raw("holders", to_json(holdings.largest, most, holdings.is_fragmented));
   if (holdings.others.empty()) return;
   const auto others = std::span(holdings.others).first(most > 2 ? holdings.others.size() : 1);
@@ -99,27 +93,25 @@ Members members_of(const Finding& finding, size_t most_in_list) {
       .number("bytes", operation.bytes);
   if (operation.kind == Kind::transfer) {
     members.text("direction", word_for(direction_words, operation.direction))
-        .raw("explicit", finding.ruling.origin.intent == Intent::requested ? "true" : "false");
-    if (finding.ruling.origin.intent == Intent::internal) members.raw("internal", "true");
+        .flag("explicit", finding.ruling.origin.intent == Intent::requested);
+    if (finding.ruling.origin.intent == Intent::internal) members.flag("internal", true);
   }
-  if (operation.kind == Kind::sync) members.raw("hidden", operation.is_hidden ? "true" : "false");
+  if (operation.kind == Kind::sync) members.flag("hidden", operation.is_hidden);
   if (operation.kind == Kind::sync || operation.kind == Kind::transfer) {
     const Operator running = find_operator(finding.stack, finding.ruling.origin);
     if (!running.name.empty()) members.text("operator", running.name);
   }
   if (operation.kind == Kind::uncomputed) {
-    members.text("operation", operation.api)
-        .raw("sizes", operation.decides_size ? "true" : "false");
+    members.text("operation", operation.api).flag("sizes", operation.decides_size);
   }
-  if (operation.is_informational) members.raw("informational", "true");
+  if (operation.is_informational) members.flag("informational", true);
   if (operation.kind == Kind::storm) members.text("work", word_for(work_words, operation.work));
-  if (finding.ruling.verdict == Verdict::failed) members.raw("fails", "true");
+  if (finding.ruling.verdict == Verdict::failed) members.flag("fails", true);
   if (finding.holdings) add_holdings(members, *finding.holdings, std::max<size_t>(most_in_list, 2));
-  const Frame* caller = find_native_caller(finding.stack);
   add_sites(members, finding);
   return members.text("reason", reason_for(finding))
       .text_or_null("fix", fix_for(finding))
-      .raw("caller", caller != nullptr ? to_json(*caller) : "null")
+      .raw("caller", to_json(find_native_caller(finding.stack)))
       .raw("imports", to_json(find_imports(finding.stack), most_in_list));
 }
 

@@ -27,6 +27,7 @@ class Members {
   Members& text_or_null(std::string_view name, std::string_view value) {
     return value.empty() ? raw(name, "null") : text(name, value);
   }
+  Members& flag(std::string_view name, bool value) { return raw(name, value ? "true" : "false"); }
   Members& number(std::string_view name, std::optional<uint64_t> value) {
     return raw(name, value ? std::to_string(*value) : "null");
   }
@@ -47,6 +48,7 @@ std::string json_array(const Items& items, Convert convert) {
 
 std::string to_json(const Settings& settings);
 std::string to_json(const Frame& frame);
+inline std::string to_json(const Frame* frame) { return frame ? to_json(*frame) : "null"; }
 std::string to_json(std::span<const Frame> frames, size_t most);
 std::string to_json(const Holder& holder, bool is_fragmented);
 std::string to_json(std::span<const Holder> holders, size_t most, bool is_fragmented);

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <ctime>
-
 #include "shim/host/environment.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/identity.hpp"
@@ -14,16 +12,9 @@ namespace {
 
 using Outcome = LogFile::Outcome;
 
-constexpr size_t envelope_size = 512;
 constexpr std::string_view plain_end = "}\n";
 constexpr std::string_view repeated_end = ",\"repeated\":true}\n";
 constexpr std::string_view heartbeat_end = ",\"heartbeat\":true}\n";
-
-timespec calendar_time() {
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME, &now);
-  return now;
-}
 
 // How much the simulator computes. It is empty on a real driver, whatever the variable says.
 std::string_view simulated_values() {
@@ -31,13 +22,12 @@ std::string_view simulated_values() {
 }
 
 std::string describe_start() {
-  const timespec now = calendar_time();
   const uint64_t interval_ms = settings().log_interval_ms;
   return describe_process()
       .text_or_null("simulated_values", simulated_values())
-      .raw("started", FixedText<32>().add("%ld.%06ld", now.tv_sec, now.tv_nsec / 1000).view())
+      .raw("started", calendar_time().view())
       .raw("interval_seconds",
-           FixedText<32>().add("%lu.%03lu", interval_ms / 1000, interval_ms % 1000).view())
+           FixedText<32>("%lu.%03lu", interval_ms / 1000, interval_ms % 1000).view())
       .inside();
 }
 
@@ -51,17 +41,14 @@ Log::Log(const SiteTable& sites, const OngoingWaits& waits, const Idleness& idle
     : sites_(sites),
       waits_(waits),
       idleness_(idleness),
-      file_(find_log_path()),
+      file_(find_log_path(settings().log)),
       host_(json_string(host_name())),
       start_members_(describe_start()) {
   provide_start();
 }
 
 bool Log::write(const char* event, std::string_view members, std::string_view end) {
-  const timespec now = calendar_time();
-  FixedText<envelope_size> head;
-  head.add(R"({"v":1,"event":"%s","time":%ld.%06ld,"host":%s,"pid":%d,)", event, now.tv_sec,
-           now.tv_nsec / 1000, host_.c_str(), getpid());
+  const auto head = envelope(event, host_);
   const LogFile::Line line = {head.view(), members, end};
   last_outcome_ =
       std::string_view(event) == "start" ? file_.append_start(line) : file_.append(line);
@@ -80,9 +67,9 @@ bool Log::provide_finding(SiteRecord& record) {
   LoggedSite& logged = record.logged;
   if (logged.file == files_) return true;
   if (logged.members.empty()) return false;  // its thread is about to write it
-  FixedText<96> end;
-  end.add(R"(,"first_time":%ld.%03ld%s)", logged.first_time_ms / 1000, logged.first_time_ms % 1000,
-          (logged.file > 0 ? repeated_end : plain_end).data());
+  const FixedText<96> end(R"(,"first_time":%ld.%03ld%s)", logged.first_time_ms / 1000,
+                          logged.first_time_ms % 1000,
+                          (logged.file > 0 ? repeated_end : plain_end).data());
   if (!write("finding", logged.members, end.view())) return false;
   logged.file = files_;
   return true;
@@ -99,7 +86,7 @@ bool Log::write_count(SiteRecord& record) {
               R"("saving_seconds":%ld.%06ld,"last_time":%ld.%03ld,"devices":%s%s)",
               record.id, count, record.bytes.load(), wait_us / 1'000'000, wait_us % 1'000'000,
               saving_ns / 1'000'000'000, saving_ns / 1000 % 1'000'000, last_ms / 1000,
-              last_ms % 1000, record.devices.to_json().data(),
+              last_ms % 1000, record.devices.to_json().c_str(),
               record.is_estimated ? R"(,"estimated":true)" : "");
   members.add(R"(,"visits":%lu,"visits_begun":%lu,"first_launch":%lu,"last_launch":%lu)",
               record.visits.load(), record.visits_begun.load(),
@@ -125,7 +112,7 @@ bool Log::write_totals(const char* event) {
                has_heartbeat_ ? heartbeat_end : plain_end);
 }
 
-bool Log::write_whole(const Finding& finding, SiteRecord& record, bool is_repeat) {
+bool Log::write_finding(const Finding& finding, SiteRecord& record, bool is_repeat) {
   std::string brief;
   std::string whole;
   for (size_t frames = usual_frames;; frames /= 2) {
@@ -154,14 +141,6 @@ bool Log::write_whole(const Finding& finding, SiteRecord& record, bool is_repeat
   logged.file = files_;
   if (logged.is_about_memory && !has_ended_) write_totals("totals");
   return true;
-}
-
-bool Log::write_finding(const Finding& finding, SiteRecord& record) {
-  return write_whole(finding, record, false);
-}
-
-void Log::write_holders(const Finding& finding, SiteRecord& record) {
-  write_whole(finding, record, true);
 }
 
 void Log::write_event(const char* event, std::string_view members) {

@@ -23,11 +23,9 @@ class Log {
   // The constructor writes the `start` line.
   Log(const SiteTable& sites, const OngoingWaits& waits, const Idleness& idleness);
 
-  // Returns false on failure. If the reader is only busy, the finding is written later.
-  bool write_finding(const Finding& finding, SiteRecord& record);
-
-  // Writes the finding again if the holders of the memory have changed.
-  void write_holders(const Finding& finding, SiteRecord& record);
+  // Returns false on failure. If the reader is only busy, the finding is written later. A repeat is
+  // written only if the holders of the memory have changed.
+  bool write_finding(const Finding& finding, SiteRecord& record, bool is_repeat = false);
 
   // Writes an event once. It is lost if the log cannot take it now.
   void write_event(const char* event, std::string_view members);
@@ -59,8 +57,6 @@ class Log {
   bool provide_finding(SiteRecord& record);
   bool write_count(SiteRecord& record);
   bool write_totals(const char* event);
-
-  bool write_whole(const Finding& finding, SiteRecord& record, bool is_repeat);
 
   const SiteTable& sites_;
   const OngoingWaits& waits_;

@@ -4,9 +4,16 @@
 // and /dev/stderr, which a job may capture for its children.
 #pragma once
 
+#include <string>
+
 namespace guard {
 
-// This is called when the library loads. The other functions do not allocate.
+inline constexpr char pin_variable[] = "CUDAGUARD_RUN_LOG";
+
+// Returns the value that pins this process's file, or "" if the path names no descriptor.
+std::string describe_pin(const std::string& path);
+
+// This is called when the library loads. The functions below do not allocate.
 void pin_log_descriptor();
 
 bool is_pinned_log(const char* path);

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <climits>
-#include <cstdio>
 #include <cstring>
 #include <tuple>
 #include <utility>
@@ -26,7 +25,7 @@
 namespace guard {
 namespace {
 
-constexpr int64_t second_ns = 1'000'000'000;
+constexpr char line_prefix[] = R"({"v":1,"event":)";
 
 GUARD_THREAD_LOCAL bool is_background_thread = false;
 
@@ -45,6 +44,16 @@ void share_like_parent(const char* folder) {
 }
 
 }  // namespace
+
+FixedText<32> calendar_time() {
+  const int64_t now_ns = clock_ns(CLOCK_REALTIME);
+  return FixedText<32>("%ld.%06ld", now_ns / second_ns, now_ns % second_ns / 1000);
+}
+
+FixedText<envelope_size> envelope(const char* event, const std::string& quoted_host) {
+  return FixedText<envelope_size>(R"(%s"%s","time":%s,"host":%s,"pid":%d,)", line_prefix, event,
+                                  calendar_time().c_str(), quoted_host.c_str(), getpid());
+}
 
 void make_folders_for(const LogPath& path) {
   std::array<char, PATH_MAX> folder{};
@@ -76,8 +85,8 @@ bool holds_something_else(const char* path) {
   if (matches_any_glob({"/dev/std*", "/dev/fd/*", "/proc/*/fd/*"}, path)) return false;
   if (standard_stream_at(path) >= 0) return false;
 
-  // Every log line has this prefix. A full disk may have cut the first one short.
-  std::string_view rest = R"({"v":1,"event":)";
+  // A full disk may have cut the first line short.
+  std::string_view rest = line_prefix;
   const size_t whole = rest.size();
   const Descriptor file(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   std::array<char, 256> start{};
@@ -200,10 +209,9 @@ LogFile::Outcome LogFile::append(const Line& line) {
   // A shortage of descriptors passes, and what is missing is written then.
   if (error != EMFILE || exit_deadline_ns_ != 0) tell_supervisor(Mark::log_failed);
   if (!std::exchange(has_warned_, true)) {
-    std::array<char, 768> text{};
-    std::snprintf(text.data(), text.size(), "cannot write GUARD_LOG to %.512s: %.100s",
-                  shown_path_.c_str(), std::strerror(error));
-    print_warning(text.data());
+    const FixedText<768> text("cannot write GUARD_LOG to %.512s: %.100s", shown_path_.c_str(),
+                              std::strerror(error));
+    print_warning(text.c_str());
   }
   return outcome;
 }

@@ -9,8 +9,16 @@
 #include <string>
 
 #include "policies/log_path.hpp"
+#include "shim/host/fixed_text.hpp"
 
 namespace guard {
+
+// Returns the seconds since the epoch, as a JSON number.
+FixedText<32> calendar_time();
+
+// Returns the start of a log line, up to the members that depend on its event.
+inline constexpr size_t envelope_size = 512;
+FixedText<envelope_size> envelope(const char* event, const std::string& quoted_host);
 
 // Whether the path is a regular file that holds something other than a log. It is never written.
 bool holds_something_else(const char* path);

@@ -1,7 +1,6 @@
 #include "shim/report/outcome.hpp"
 
-#include <unistd.h>
-
+#include "shim/host/processes.hpp"
 #include "shim/host/stacks.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/counters.hpp"
@@ -12,7 +11,6 @@
 namespace guard {
 namespace {
 
-std::atomic<pid_t> owner{0};  // A child of vfork shares these, but has a status of its own.
 std::atomic<bool> has_violated{false};
 std::atomic<bool> has_failed{false};
 std::atomic<int> failing_status{0};
@@ -26,8 +24,7 @@ void fail_with(int status) {
 
 }  // namespace
 
-void begin_outcome() {
-  owner = getpid();
+void reset_outcome_in_child() {
   has_violated = false;
   has_failed = false;
   failing_status = 0;
@@ -45,7 +42,7 @@ void note_violation(Verdict verdict) {
 }
 
 int final_status(int status) {
-  if (owner != getpid()) return status;
+  if (!owns_its_memory()) return status;
   if (const auto workers = take_workers_failure(); workers && (status & 0xff) == 0) {
     print_line("failed because one of its workers did");
     fail_with(*workers);

@@ -5,8 +5,7 @@
 
 namespace guard {
 
-// Clears the record of violations. Call this when the library loads and in a forked child.
-void begin_outcome();
+void reset_outcome_in_child();
 
 // Records a violation and tells the supervisor. In a child of vfork, it counts against the parent.
 void note_violation(Verdict verdict);

@@ -9,7 +9,9 @@
 #include <atomic>
 #include <cerrno>
 #include <csignal>
-#include <cstdio>
+
+#include "shim/host/fixed_text.hpp"
+#include "shim/host/processes.hpp"
 
 namespace guard {
 namespace {
@@ -24,12 +26,9 @@ struct Destination {
   }
 };
 std::array<Destination, 3> destinations;
-std::atomic<pid_t> owner{0};  // A child of vfork shares this memory, but not the descriptors.
 
 void print(const char* label, const char* message) {
-  std::array<char, 1024> line{};
-  std::snprintf(line.data(), line.size(), "guard[%d]: %s%.960s\n", getpid(), label, message);
-  write_standard_error(line.data());
+  write_standard_error(FixedText<1024>("guard[%d]: %s%.960s\n", getpid(), label, message).view());
 }
 
 }  // namespace
@@ -66,16 +65,8 @@ bool write_once(int descriptor, std::string_view text) {
   return write_parts(descriptor, {&part, 1}) == std::ssize(text);
 }
 
-void note_standard_streams() {
-  note_new_process();
-  note_redirection(STDOUT_FILENO);
-  note_redirection(STDERR_FILENO);
-}
-
-void note_new_process() { owner = getpid(); }
-
 void note_redirection(int descriptor) {
-  if ((descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO) || owner != getpid()) return;
+  if ((descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO) || !owns_its_memory()) return;
   const int error = errno;
   struct stat status {};
   fstat(descriptor, &status);

@@ -18,9 +18,7 @@ inline iovec part_for(std::string_view text) {
   return {const_cast<char*>(text.data()), text.size()};
 }
 
-// These are called at load, in a forked child, and after `dup2` or `freopen` has succeeded.
-void note_standard_streams();
-void note_new_process();
+// This is called at load, and after `dup2` or `freopen` has succeeded.
 void note_redirection(int descriptor);
 
 // Whether descriptor 1 or 2 is still a standard stream, and not a file that has taken its number.

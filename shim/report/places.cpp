@@ -19,8 +19,7 @@ const NamedLine* find_or_add_place(const Stack& stack) {
   const Frame& site = find_site(stack);
   const Frame* user_site = find_user_site(stack);
   Members members;
-  members.raw("site", to_json(site))
-      .raw("user_site", user_site != nullptr ? to_json(*user_site) : "null");
+  members.raw("site", to_json(site)).raw("user_site", to_json(user_site));
   NamedLine place{members.inside(), describe(site, user_site), user_site != nullptr};
 
   auto& places = per_process<Lines>();

@@ -29,7 +29,8 @@ class Reporter {
     const auto news = record->add(verdict, operation, now_ms);
     if (news != SiteRecord::News::none) publish(describe(), *record, news);
     if (!log_ || record == &overflow_) return;
-    if (has_holders && are_holders_due(*record, now_ms)) log_->write_holders(describe(), *record);
+    if (has_holders && are_holders_due(*record, now_ms))
+      log_->write_finding(describe(), *record, true);
     if (record->count > record->count_to_log) log_->write_count_now(*record);
   }
 

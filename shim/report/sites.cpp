@@ -1,10 +1,9 @@
 #include "shim/report/sites.hpp"
 
 #include <bit>
-#include <cstdio>
-#include <ctime>
 
 #include "policies/words.hpp"
+#include "shim/host/clock.hpp"
 #include "shim/report/cells.hpp"
 #include "shim/report/json.hpp"
 
@@ -21,14 +20,12 @@ void DeviceSet::clear() {
 }
 
 DeviceSet::Text DeviceSet::to_json() const {
-  Text text{'['};
-  size_t used = 1;
+  Text text("%c", '[');
   for (int device = 0; device < max_devices; ++device) {
     if ((words_[device / 64] >> device % 64 & 1) == 0) continue;
-    used += std::snprintf(&text[used], text.size() - used, "%s%d", used > 1 ? "," : "", device);
+    text.add("%s%d", text.view().size() > 1 ? "," : "", device);
   }
-  text[used] = ']';
-  return text;
+  return text.add("%c", ']');
 }
 
 void WaitedCopies::add(uint64_t copy_id) {
@@ -46,9 +43,7 @@ SiteRecord::News SiteRecord::add(Verdict verdict, const Operation& operation, in
   if (operation.bytes > 0) bytes.fetch_add(operation.bytes, std::memory_order_relaxed);
   if (operation.wait_ns > 0) wait_ns.fetch_add(operation.wait_ns, std::memory_order_relaxed);
   if (operation.is_estimated) is_estimated.store(true, std::memory_order_relaxed);
-  timespec now{};
-  clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  last_time_ms.store(now.tv_sec * 1000 + now.tv_nsec / 1'000'000, std::memory_order_relaxed);
+  last_time_ms.store(clock_ns(CLOCK_REALTIME_COARSE) / 1'000'000, std::memory_order_relaxed);
   devices.add(operation.device);
   if (verdict == Verdict::failed) failures.fetch_add(operation.calls, std::memory_order_relaxed);
   count.fetch_add(operation.calls, std::memory_order_release);
@@ -108,7 +103,7 @@ std::string SiteTable::to_json() const {
         .number("bytes", record->bytes.load())
         .number("wait_ns", record->wait_ns.load())
         .number("saving_ns", record->saving_ns.load())
-        .raw("devices", record->devices.to_json().data())
+        .raw("devices", record->devices.to_json().view())
         .number("order", record->order)
         .object();
   });

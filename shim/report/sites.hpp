@@ -7,6 +7,7 @@
 
 #include "policies/judge.hpp"
 #include "policies/savings.hpp"
+#include "shim/host/fixed_text.hpp"
 
 namespace guard {
 
@@ -15,8 +16,8 @@ class DeviceSet {
   void add(int device);
   void clear();
 
-  // Formats the set as a zero-terminated JSON array, without allocating.
-  using Text = std::array<char, 4 * max_devices + 3>;
+  // Formats the set as a JSON array, without allocating.
+  using Text = FixedText<4 * max_devices + 3>;
   [[nodiscard]] Text to_json() const;
 
  private:

@@ -1,11 +1,7 @@
 #include "shim/report/strict.hpp"
 
-#include <algorithm>
 #include <cstdlib>
-#include <mutex>
-#include <vector>
 
-#include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/outcome.hpp"
@@ -14,29 +10,10 @@
 #include "shim/report/text.hpp"
 
 namespace guard {
-namespace {
-
-struct Unenforced {
-  std::mutex mutex;
-  std::vector<std::string> messages;
-};
-
-bool is_new(const std::string& message) {
-  constexpr size_t max_messages = 256;
-  auto& [mutex, messages] = per_process<Unenforced>();
-  const std::lock_guard lock(mutex);
-  if (messages.size() == max_messages || std::ranges::count(messages, message) > 0) return false;
-  messages.push_back(message);
-  return true;
-}
-
-}  // namespace
 
 void cannot_enforce(const std::string& message) {
   const Undisturbed undisturbed;
-  if (!is_new(message)) return;
-  say("warning: " + message);
-  fail_if_strict();
+  if (warn_if_new(message)) fail_if_strict();
 }
 
 void cannot_guard(const std::string& what) {

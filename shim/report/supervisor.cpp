@@ -5,13 +5,9 @@
 #include <array>
 #include <atomic>
 
-#include "policies/operation.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
 #include "shim/host/undisturbed.hpp"
-#include "shim/process/cards.hpp"
-#include "shim/process/counters.hpp"
-#include "shim/real/card_names.hpp"
 
 namespace guard {
 namespace {
@@ -63,17 +59,6 @@ bool tell_supervisor(Mark mark) {
   is_true[static_cast<size_t>(mark)] = true;
   make(inner, mark);
   return make(outer, mark);
-}
-
-void note_context(int device) {
-  static std::array<std::atomic<bool>, max_devices> has_context{};
-  if (is_tracked(device)) {
-    cards[device].has_context = true;
-    if (has_context[device].exchange(true)) return;
-    name_card(device);
-  }
-  count(Counter::contexts);
-  tell_supervisor(Mark::context);
 }
 
 }  // namespace guard

@@ -35,7 +35,4 @@ bool supervisor_carries_all();
 // Returns false if there is a supervisor and it cannot be told.
 bool tell_supervisor(Mark mark);
 
-// The driver has really created or retained a context on this device.
-void note_context(int device);
-
 }  // namespace guard

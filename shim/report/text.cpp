@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cinttypes>
 #include <cstdio>
 #include <mutex>
 #include <set>
@@ -30,7 +29,7 @@ std::string line_saying(std::string_view message) { return prefix() + printable(
 
 void say(std::string_view message) { write_standard_error(line_saying(message)); }
 
-void warn(const std::string& message) {
+bool warn_if_new(const std::string& message) {
   struct Warnings {
     std::mutex mutex;
     std::set<std::string> said;
@@ -38,9 +37,9 @@ void warn(const std::string& message) {
   const Undisturbed undisturbed;
   auto& warnings = per_process<Warnings>();
   const std::lock_guard lock(warnings.mutex);
-  if (warnings.said.size() < max_warnings && warnings.said.insert(message).second) {
-    say("warning: " + message);
-  }
+  const bool is_new = warnings.said.size() < max_warnings && warnings.said.insert(message).second;
+  if (is_new) say("warning: " + message);
+  return is_new;
 }
 
 void reject_settings(std::vector<std::string> errors) {
@@ -104,25 +103,19 @@ void print_closing_table(const SiteTable& sites, uint64_t dropped) {
   });
   if (all == 0) return;
 
-  std::array<char, 5632> text{};
-  size_t used = 0;
-  const auto add = [&](const char* format, auto... values) {
-    used += std::snprintf(&text[used], text.size() - used, format, values...);
-  };
-  add("guard[%d]: %zu finding%s\n", getpid(), all, all == 1 ? "" : "s");
+  FixedText<5632> text("guard[%d]: %zu finding%s\n", getpid(), all, all == 1 ? "" : "s");
   for (const SiteRecord* row : std::span(rows).first(std::min(all, table_rows))) {
-    add("  %8" PRIu64 "x %-12s %.320s", row->count.load(), verb_for(row->strictest()),
-        row->label.c_str());
+    text.add("  %8lux %-12s %.320s", row->count.load(), verb_for(row->strictest()),
+             row->label.c_str());
     const uint64_t wait_ms = row->wait_ns / 1'000'000;
-    if (wait_ms > 0) add(", waiting %" PRIu64 ".%03" PRIu64 " s", wait_ms / 1000, wait_ms % 1000);
+    if (wait_ms > 0) text.add(", waiting %lu.%03lu s", wait_ms / 1000, wait_ms % 1000);
     const int64_t saving_ms = row->saving_ns / 1'000'000;
-    if (saving_ms > 0)
-      add(", could save %" PRId64 ".%03" PRId64 " s", saving_ms / 1000, saving_ms % 1000);
-    add("%s\n", row->is_estimated ? " (estimated)" : "");
+    if (saving_ms > 0) text.add(", could save %ld.%03ld s", saving_ms / 1000, saving_ms % 1000);
+    text.add("%s\n", row->is_estimated ? " (estimated)" : "");
   }
-  if (all > table_rows) add("  and %zu more; GUARD_LOG keeps them all\n", all - table_rows);
-  if (dropped > 0) add("  and %" PRIu64 " calls at sites that found no room\n", dropped);
-  write_standard_error({text.data(), used});
+  if (all > table_rows) text.add("  and %zu more; GUARD_LOG keeps them all\n", all - table_rows);
+  if (dropped > 0) text.add("  and %lu calls at sites that found no room\n", dropped);
+  write_standard_error(text.view());
 }
 
 }  // namespace guard

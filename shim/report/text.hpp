@@ -10,8 +10,9 @@ namespace guard {
 std::string line_saying(std::string_view message);
 void say(std::string_view message);
 
-// Says each distinct warning once in a process.
-void warn(const std::string& message);
+// These say each distinct warning once in a process.
+bool warn_if_new(const std::string& message);
+inline void warn(const std::string& message) { warn_if_new(message); }
 
 // Prints why settings cannot be used. Outside an audit, the process then exits with status 2.
 void reject_settings(std::vector<std::string> errors);

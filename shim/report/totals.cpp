@@ -49,13 +49,12 @@ uint64_t total_calls() {
 }
 
 TotalsText describe_totals(const OngoingWaits& waits, const Idleness& idleness) {
-  TotalsText text;
-  text.add(R"("launches":%lu,"allocations":%lu,"syncs":%lu,"transfers":%lu,)"
-           R"("violations":%lu,"dropped":%lu)",
-           total(Counter::launches), total(Counter::allocations), total(Counter::syncs),
-           total(Counter::transfers), total(Counter::violations), total(Counter::dropped));
+  TotalsText text(R"("launches":%lu,"allocations":%lu,"syncs":%lu,"transfers":%lu,)"
+                  R"("violations":%lu,"dropped":%lu)",
+                  total(Counter::launches), total(Counter::allocations), total(Counter::syncs),
+                  total(Counter::transfers), total(Counter::violations), total(Counter::dropped));
   text.add(R"(,"contexts":%lu,"launched_on":%s)", total(Counter::contexts),
-           launched_on.to_json().data());
+           launched_on.to_json().c_str());
   add_memory(text);
   if (const int64_t idle_ms = idleness.idle_ms) {
     text.add(R"(,"idle_seconds":%ld.%03ld)", idle_ms / 1000, idle_ms % 1000);

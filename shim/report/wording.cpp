@@ -1,14 +1,13 @@
 #include "shim/report/wording.hpp"
 
 #include <algorithm>
-#include <cinttypes>
-#include <cstdio>
 
 #include "policies/advice.hpp"
 #include "policies/ownership.hpp"
 #include "policies/sizes.hpp"
 #include "policies/words.hpp"
 #include "shim/host/files.hpp"
+#include "shim/host/fixed_text.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/cells.hpp"
 #include "shim/report/escaping.hpp"
@@ -90,9 +89,7 @@ std::string place_of(const Frame& frame) {
   }
   if (frame.is_python()) return short_path(frame.path) + ":" + std::to_string(frame.position);
   if (frame.path.empty()) return "an unknown place";
-  std::array<char, 24> offset{};
-  std::snprintf(offset.data(), offset.size(), "+0x%" PRIx64, frame.position);
-  return short_path(frame.path) + offset.data();
+  return short_path(frame.path) + FixedText<24>("+0x%lx", frame.position).c_str();
 }
 
 std::string describe(const Frame& frame) {

@@ -24,15 +24,12 @@ using Describe = int (*)(JuliaFrame** frames, uintptr_t address, int skips_c, in
 Describe find_describe() {
   constexpr int oldest = 10;
   constexpr int newest = 12;
-  const auto julia = find_module([](const Module& module) { return module.find("jl_ver_minor"); });
-  const auto ask = [&](const char* name) {
-    const auto function = reinterpret_cast<int (*)()>(julia ? julia->find(name) : nullptr);
-    return function != nullptr ? function() : 0;
-  };
+  const auto julia = module_defining("jl_ver_minor");
+  if (!julia) return nullptr;
+  const auto ask = [&](const char* name) { return julia->call<int>(name).value_or(0); };
   const bool is_known = ask("jl_is_initialized") != 0 && ask("jl_ver_major") == 1 &&
                         ask("jl_ver_minor") >= oldest && ask("jl_ver_minor") <= newest;
-  return julia && is_known ? reinterpret_cast<Describe>(julia->find("jl_getFunctionInfo"))
-                           : nullptr;
+  return is_known ? reinterpret_cast<Describe>(julia->find("jl_getFunctionInfo")) : nullptr;
 }
 
 // An installed file lies at packages/NAME/VERSION/rest.

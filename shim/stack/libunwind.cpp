@@ -109,17 +109,6 @@ GUARD_THREAD_LOCAL KnownWalk* recording = nullptr;  // the entry for the walk in
   return std::ranges::count(walk(backtrace, room), __builtin_return_address(0)) > 0;
 }
 
-// Returns what the module called by that name before, or null if it has no such import.
-void* redirect(const Module& module, std::string_view name, void* function) {
-  void* before = nullptr;
-  for (const Module::Slot& slot : module.slots()) {
-    if (slot.name != name) continue;
-    before = *slot.place;
-    module.fill(slot, function);
-  }
-  return before;
-}
-
 Backtrace prepare(void* library) {
   const std::string machine = arch::name;
   const auto accessors_of = reinterpret_cast<Accessors* (*)(void*)>(
@@ -131,13 +120,13 @@ Backtrace prepare(void* library) {
   if (accessors_of == nullptr || space == nullptr || !module) return nullptr;
 
   // glibc's dl_iterate_phdr can hang in a forked child, which list_modules does not.
-  redirect(*module, "dl_iterate_phdr", reinterpret_cast<void*>(list_modules));
+  module->rebind("dl_iterate_phdr", reinterpret_cast<void*>(list_modules));
   // Asking for the accessors initialises libunwind, and version 1.6 then opens its pipe. If the
   // program needs that pipe later, libunwind opens it then.
   const auto no_pipe = +[](int* /*ends*/, int /*flags*/) { return -1; };
-  void* pipe = redirect(*module, "pipe2", reinterpret_cast<void*>(no_pipe));
+  void* pipe = module->rebind("pipe2", reinterpret_cast<void*>(no_pipe));
   AccessMemory& access = accessors_of(*space)->access_memory;
-  redirect(*module, "pipe2", pipe);
+  module->rebind("pipe2", pipe);
   if (access != access_memory) libunwinds_access = access;
   __atomic_store_n(&access, &access_memory, __ATOMIC_RELEASE);
   return reinterpret_cast<Backtrace>(backtrace);
@@ -187,8 +176,7 @@ void load() {
   if (!heap_has_room()) return nullptr;
   attempts.next_ns = INT64_MAX;
   // libunwind cleans up after a thread when ThreadSanitizer has already done so, and that crashes.
-  const auto is_sanitizer = [](const Module& module) { return module.find("__tsan_init"); };
-  if (find_module(is_sanitizer) || !can_load_libraries()) return nullptr;
+  if (module_defining("__tsan_init") || !can_load_libraries()) return nullptr;
   // A library's constructor holds the loader's lock until it returns, so the wait is kept short
   // where the other unwinder can stand in.
   run_on_new_thread(load, top_of_own_stack() != 0 ? 250 : 2000);

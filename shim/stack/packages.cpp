@@ -2,12 +2,12 @@
 
 #include <dirent.h>
 
-#include <mutex>
-#include <unordered_map>
+#include <memory>
 #include <unordered_set>
 
 #include "policies/words.hpp"
 #include "shim/host/files.hpp"
+#include "shim/host/memo.hpp"
 #include "shim/host/per_process.hpp"
 
 namespace guard {
@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t npos = std::string::npos;
 constexpr size_t most_remembered = 4096;
+constexpr std::hash<std::string_view> hash;
 
 // How much of `folder`, which ends in a slash, lies outside the top package. Packages may have a
 // folder with no __init__.py in their midst, as numba_cuda/numba/cuda does.
@@ -30,11 +31,6 @@ size_t root_length(const std::string& folder) {
   return root;
 }
 
-struct Roots {
-  std::mutex mutex;
-  std::unordered_map<std::string, size_t> by_folder;
-};
-
 // Hashes of the paths, relative to `folder`, that the installed distributions in it list.
 using RecordedFiles = std::unordered_set<size_t>;
 
@@ -45,7 +41,7 @@ RecordedFiles read_records(const std::string& folder) {
   while (const dirent* entry = readdir(listing)) {
     if (!std::string_view(entry->d_name).ends_with(".dist-info")) continue;
     InputFile(folder + entry->d_name + "/RECORD").for_each_line([&](std::string_view line) {
-      files.insert(std::hash<std::string_view>()(line.substr(0, line.find(','))));
+      files.insert(hash(line.substr(0, line.find(','))));
     });
   }
   closedir(listing);
@@ -55,8 +51,7 @@ RecordedFiles read_records(const std::string& folder) {
 // The text after -c. Empty if Python was given a script or a module instead.
 std::string read_command() {
   std::string all;
-  run_with_a_free_descriptor(
-      [&] { all = InputFile("/proc/self/cmdline").read_all(4 << 20).value_or(""); });
+  run_with_a_free_descriptor([&] { all = command_line_of("self"); });
   const std::vector<std::string_view> words = split(all, '\0');
   for (size_t at = 1; at < words.size() && words[at].starts_with('-'); ++at) {
     const std::string_view word = words[at];
@@ -80,23 +75,17 @@ bool is_launcher(const std::string& path) {
 }
 
 bool is_recorded_by_installer(const std::string& path, const std::string& package_path) {
-  struct Records {
-    std::mutex mutex;
-    std::unordered_map<std::string, RecordedFiles> by_folder;
-  };
+  struct Records : Memo<std::shared_ptr<RecordedFiles>, most_remembered> {};
   if (matches_any_glob({"*/site-packages/*", "*/dist-packages/*", "/usr/lib*", "/lib*/*"}, path)) {
     return false;  // Its path says so already, and these folders are large.
   }
-  auto& [mutex, by_folder] = per_process<Records>();
-  const std::lock_guard lock(mutex);
-  if (by_folder.size() > most_remembered) by_folder.clear();
   // Up to two namespace packages, as in google/cloud/storage, may lie above the top package.
   size_t root = path.size() - package_path.size();
   for (int depth = 0; depth < 3 && root > 1; ++depth, root = path.rfind('/', root - 2) + 1) {
-    const auto [entry, is_new] = by_folder.try_emplace(path.substr(0, root));
-    if (is_new) entry->second = read_records(entry->first);
-    const std::string_view inside = std::string_view(path).substr(root);
-    if (entry->second.contains(std::hash<std::string_view>()(inside))) return true;
+    const std::string folder = path.substr(0, root);
+    const auto read = [&] { return std::make_shared<RecordedFiles>(read_records(folder)); };
+    const auto files = per_process<Records>().get(hash(folder), read);
+    if (files->contains(hash(std::string_view(path).substr(root)))) return true;
   }
   return false;
 }
@@ -127,12 +116,8 @@ std::string package_path_of(const std::string& path) {
   const std::string folder = path.substr(0, path.size() - base_name(path).size());
   if (folder.empty()) return path;
 
-  auto& roots = per_process<Roots>();
-  const std::lock_guard lock(roots.mutex);
-  if (roots.by_folder.size() > most_remembered) roots.by_folder.clear();
-  const auto [entry, is_new] = roots.by_folder.try_emplace(folder);
-  if (is_new) entry->second = root_length(folder);
-  return path.substr(entry->second);
+  struct Roots : Memo<size_t, most_remembered> {};
+  return path.substr(per_process<Roots>().get(hash(folder), [&] { return root_length(folder); }));
 }
 
 }  // namespace guard

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <map>
 #include <mutex>
@@ -12,6 +13,7 @@
 #include "shim/host/files.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
+#include "shim/host/reserve.hpp"
 #include "shim/stack/packages.hpp"
 
 namespace guard {
@@ -20,6 +22,7 @@ namespace {
 // The demangler keeps 64 bytes a letter on the caller's stack, which may be small.
 constexpr size_t longest_demangled = 320;
 constexpr size_t most_remembered = 8192;
+constexpr size_t most_functions = 1 << 20;  // They take 12 MiB.
 
 // By offset in one module.
 using Names = std::map<uint64_t, std::string>;
@@ -41,14 +44,25 @@ std::optional<std::pair<ElfW(Shdr), ElfW(Shdr)>> find_symbols_and_strings(const 
 
 enum class Reading : uint8_t { done, file_has_gone, failed_for_now };
 
+// Where a module's file was last found. That spares reading /proc/self/maps, which is long.
+struct LoadedFile {
+  std::string path;
+  FileId id;
+};
+
 // Calls `read` with the file that the module was loaded from, and never with one that has since
 // taken its path. The kernel marks such a path as deleted, so opening it fails.
-Reading with_loaded_file(const Module& module, const std::function<void(const InputFile&)>& read) {
+Reading with_loaded_file(const Module& module, LoadedFile& loaded,
+                         const std::function<void(const InputFile&)>& read) {
   Reading reading = Reading::done;
   run_with_a_free_descriptor([&] {
-    const std::string path = module.mapped_file();
-    const bool is_program = module.path().empty() && path.ends_with(deleted_mark);
-    const InputFile file(is_program ? "/proc/self/exe" : path);
+    if (!loaded.id || id_of(loaded.path.c_str()) != loaded.id) {
+      loaded.path = module.mapped_file();
+      if (module.path().empty() && loaded.path.ends_with(deleted_mark))
+        loaded.path = "/proc/self/exe";
+      loaded.id = id_of(loaded.path.c_str());
+    }
+    const InputFile file(loaded.path);
     if (file) return read(file);
     const bool will_pass = errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EIO;
     reading = will_pass ? Reading::failed_for_now : Reading::file_has_gone;
@@ -56,58 +70,104 @@ Reading with_loaded_file(const Module& module, const std::function<void(const In
   return reading;
 }
 
-// Reads instead of mapping, so that a file that is truncated meanwhile cannot fault.
-void read_names(const InputFile& file, Names& names) {
-  const auto tables = find_symbols_and_strings(file);
-  if (!tables) return;
-  const auto& [symbols, strings] = *tables;
+// The functions in one stretch of a symbol table. Offsets are cut to 32 bits, to save memory.
+struct Block {
+  static constexpr size_t size_in_file = 4096 * sizeof(ElfW(Sym));
 
-  std::vector<ElfW(Sym)> block(4096);
-  for (uint64_t done = 0; done < symbols.sh_size;) {
-    const size_t wanted = std::min(block.size() * sizeof block[0], symbols.sh_size - done);
-    if (file.read_at(symbols.sh_offset + done, block.data(), wanted) != wanted) return;
-    done += wanted;
-    for (const auto& symbol : std::span(block).first(wanted / sizeof block[0])) {
-      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC) continue;
-      auto entry = names.lower_bound(symbol.st_value);
-      for (; entry != names.end() && entry->first - symbol.st_value < symbol.st_size; ++entry) {
-        std::string text(longest_demangled + 2, '\0');
-        file.read_at(strings.sh_offset + symbol.st_name, text.data(), text.size() - 1);
-        entry->second = without_rust_hashes(plain_function_name(text.c_str()));
-      }
+  struct Function {
+    uint32_t start, size, name;
+  };
+  std::vector<Function> functions;
+  uint32_t lowest = UINT32_MAX;
+  uint32_t highest = 0;
+  bool is_whole;
+
+  // Reads instead of mapping, so that a file that is truncated meanwhile cannot fault.
+  Block(const InputFile& file, uint64_t offset, size_t size) {
+    std::vector<ElfW(Sym)> symbols(size / sizeof(ElfW(Sym)));
+    is_whole = file.read_at(offset, symbols.data(), std::span(symbols).size_bytes()) == size;
+    for (const auto& symbol : symbols) {
+      if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_size == 0) continue;
+      const Function& added =
+          functions.emplace_back(Function{static_cast<uint32_t>(symbol.st_value),
+                                          static_cast<uint32_t>(symbol.st_size), symbol.st_name});
+      lowest = std::min(lowest, added.start);
+      highest = std::max(highest, added.start + added.size);
     }
   }
-}
+
+  // Of several names for one function, the last counts.
+  void find_names(const InputFile& file, uint64_t strings, Names& names) const {
+    for (auto& [whole_offset, name] : names) {
+      const auto offset = static_cast<uint32_t>(whole_offset);
+      if (offset < lowest || offset >= highest) continue;
+      const auto covers = [offset](const Function& one) { return offset - one.start < one.size; };
+      const auto found = std::find_if(functions.rbegin(), functions.rend(), covers);
+      if (found == functions.rend()) continue;
+      std::string text(longest_demangled + 2, '\0');
+      file.read_at(strings + found->name, text.data(), text.size() - 1);
+      name = without_rust_hashes(plain_function_name(text.c_str()));
+    }
+  }
+};
 
 class NameCache {
  public:
-  // Fills in the names, reading the module's file at most once. Those that could not be read are
+  // Fills in the names, opening the module's file at most once. Those that could not be read are
   // removed.
   Reading complete(const Module& module, const std::string& path, Names& names) {
     const std::lock_guard lock(mutex_);
     if (size_ > most_remembered || epoch_ != unload_epoch) {
       modules_.clear();
-      size_ = 0;
+      size_ = functions_ = 0;
       epoch_ = unload_epoch;
     }
-    Names& known = modules_[path];
+    Known& known = modules_[path];
     Names missing = names;
-    std::erase_if(missing, [&](const auto& entry) { return known.contains(entry.first); });
-    const auto read = [&](const InputFile& file) { read_names(file, missing); };
-    const Reading reading = missing.empty() ? Reading::done : with_loaded_file(module, read);
+    std::erase_if(missing, [&](const auto& entry) { return known.names.contains(entry.first); });
+    const auto read = [&](const InputFile& file) { read_names(file, known.blocks, missing); };
+    const Reading reading =
+        missing.empty() ? Reading::done : with_loaded_file(module, known.file, read);
     if (reading == Reading::done) {
       size_ += missing.size();
-      known.merge(missing);
+      known.names.merge(missing);
     }
-    std::erase_if(names, [&](const auto& entry) { return !known.contains(entry.first); });
-    for (auto& [offset, name] : names) name = known[offset];
+    std::erase_if(names, [&](const auto& entry) { return !known.names.contains(entry.first); });
+    for (auto& [offset, name] : names) name = known.names[offset];
     return reading;
   }
 
  private:
+  struct Known {
+    Names names;
+    LoadedFile file;
+    std::vector<Block> blocks;  // the start of its table, or all of it
+  };
+
+  // A framework's table is over 10 MB long, so its blocks are kept while there is room for them.
+  void read_names(const InputFile& file, std::vector<Block>& kept, Names& names) {
+    const auto tables = find_symbols_and_strings(file);
+    if (!tables) return;
+    const auto& [symbols, strings] = *tables;
+    for (size_t at = 0, done = 0; done < symbols.sh_size; ++at, done += Block::size_in_file) {
+      if (at < kept.size()) {
+        kept[at].find_names(file, strings.sh_offset, names);
+        continue;
+      }
+      Block block(file, symbols.sh_offset + done,
+                  std::min(Block::size_in_file, symbols.sh_size - done));
+      block.find_names(file, strings.sh_offset, names);
+      if (!block.is_whole) return;
+      if (at > kept.size() || functions_ >= most_functions || !heap_has_room()) continue;
+      functions_ += block.functions.size();
+      kept.push_back(block);  // A copy has no spare capacity.
+    }
+  }
+
   std::mutex mutex_;
-  std::unordered_map<std::string, Names> modules_;
+  std::unordered_map<std::string, Known> modules_;
   size_t size_ = 0;
+  size_t functions_ = 0;
   unsigned epoch_ = 0;
 };
 
@@ -156,7 +216,8 @@ std::optional<bool> has_symbol_with(Words modules, std::string_view text) {
   for (size_t at = 0; at < paths.size() && !is_found; ++at) {
     const bool is_wanted = matches_any_glob(modules, base_name(paths[at])) ||
                            matches_any_glob(modules, package_path_of(paths[at]));
-    if (is_wanted && with_loaded_file(loaded[at], search) == Reading::failed_for_now) {
+    LoadedFile file;
+    if (is_wanted && with_loaded_file(loaded[at], file, search) == Reading::failed_for_now) {
       return std::nullopt;
     }
   }
@@ -185,7 +246,7 @@ void name_native_frames(std::span<void* const> return_addresses, Stack& stack) {
     // One byte back lies inside the call, which is what addr2line should be asked.
     const char* address = static_cast<const char*>(return_address) - 1;
     const auto module = module_at(address);
-    if (module && module->contains(&unload_epoch)) continue;
+    if (module && module->is_ours()) continue;
     Frame& frame = frames.emplace_back();
     if (!module) continue;
     frame.path = module->path().empty() ? program : std::string(module->path());

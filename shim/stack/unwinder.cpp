@@ -17,8 +17,7 @@ bool may_be_in_greenlet() {
   static std::atomic<bool> is_loaded{false};
   const uint64_t loads = load_counts().loaded;
   if (checked_at != loads) {
-    const auto is_greenlet = [](const Module& module) { return module.find("PyInit__greenlet"); };
-    is_loaded = find_module(is_greenlet).has_value();
+    is_loaded = module_defining("PyInit__greenlet").has_value();
     checked_at = loads;
   }
   return is_loaded;

@@ -8,7 +8,6 @@
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/report/supervisor.hpp"
 #include "shim/startup/deferral.hpp"
 #include "shim/startup/init.hpp"
 
@@ -39,7 +38,6 @@ CUresult end_context(Call& call, CUcontext context, bool always_ends) {
 }  // namespace
 
 CUresult create_context(Call& call, CUcontext* context, unsigned /*flags*/, CUdevice device) {
-  check_visibility(call.name());
   if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   const Operation creation{
       .kind = Kind::context,

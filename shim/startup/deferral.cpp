@@ -11,7 +11,6 @@
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/report/supervisor.hpp"
 #include "shim/startup/init.hpp"
 #include "shim/startup/questions.hpp"
 

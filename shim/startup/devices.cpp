@@ -6,9 +6,12 @@
 #include "shim/host/environment.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
+#include "shim/process/cards.hpp"
 #include "shim/process/configuration.hpp"
+#include "shim/process/counters.hpp"
 #include "shim/real/driver.hpp"
 #include "shim/report/strict.hpp"
+#include "shim/report/supervisor.hpp"
 #include "shim/report/text.hpp"
 #include "shim/startup/hooks.hpp"
 #include "shim/startup/init.hpp"
@@ -89,6 +92,16 @@ std::string explain_refusal(int device, const AllowedDevices& allowed) {
   return "; " + setting_that_admits(device, allowed, name == "TensorFlow", visibility_at_start());
 }
 
+// Learns which card a device is. The background thread needs that, and must not call the driver
+// itself, which may be shutting down.
+void name_card(int device) {
+  const Undisturbed undisturbed;
+  Card& card = cards[device];
+  driver::uuid_of(device).value_or("").copy(card.uuid.data(), card.uuid.size() - 1);
+  card.number = number_on_host(device, find_variable("CUDA_VISIBLE_DEVICES"));
+  card.is_named = true;
+}
+
 bool hides_devices() { return settings().enforcing() && settings().cpu_only; }
 
 // NVML is asked first, as it has its own errors for a call that comes before nvmlInit.
@@ -120,6 +133,7 @@ bool is_allowed(int device, int visible) {
 }
 
 bool admit_device(std::string_view api, int device) {
+  check_visibility(api);
   if (settings().devices.is_all()) return true;
   const int visible = driver::device_count().value_or(0);
   // The driver has its own error for no such device.
@@ -131,6 +145,17 @@ bool admit_device(std::string_view api, int device) {
   if (check(operation) != Verdict::refused) return true;
   last_refusal = {device, site_of_runtimes_search()};
   return false;
+}
+
+void note_context(int device) {
+  static std::array<std::atomic<bool>, max_devices> has_context{};
+  if (is_tracked(device)) {
+    cards[device].has_context = true;
+    if (has_context[device].exchange(true)) return;
+    if (settings().reports_cards()) name_card(device);
+  }
+  count(Counter::contexts);
+  tell_supervisor(Mark::context);
 }
 
 NvmlResult hooks::nvml_count_devices(Call& call, unsigned* count) {

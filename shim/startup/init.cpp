@@ -10,7 +10,7 @@
 #include "shim/process/watch.hpp"
 #include "shim/report/project.hpp"
 #include "shim/report/reporter.hpp"
-#include "shim/report/text.hpp"
+#include "shim/report/wording.hpp"
 #include "shim/stack/trace.hpp"
 
 namespace guard {

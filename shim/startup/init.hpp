@@ -49,7 +49,11 @@ void remember_inherited_devices();
 // Whether GUARD_DEVICES is known to allow a context on this one of the `visible` devices.
 bool is_allowed(int device, int visible);
 
-// Checks GUARD_DEVICES for a call that would create a context. Returns false if it is refused.
+// Checks GUARD_DEVICES and CUDA_VISIBLE_DEVICES for a call that would create a context. Returns
+// false if it is refused.
 bool admit_device(std::string_view api, int device);
+
+// The driver has really created or retained a context on this device.
+void note_context(int device);
 
 }  // namespace guard

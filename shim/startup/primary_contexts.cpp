@@ -10,7 +10,6 @@
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
-#include "shim/report/supervisor.hpp"
 #include "shim/startup/deferral.hpp"
 #include "shim/startup/init.hpp"
 
@@ -89,7 +88,6 @@ CUresult end_real(Call& call, CUdevice device) {
 }  // namespace
 
 CUresult retain_primary(Call& call, CUcontext* context, CUdevice device) {
-  check_visibility(call.name());
   if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   const bool watched = settings().context != Level::allow || watch::any(watch::recording);
   if (context == nullptr || !watched) return call_retaining(call, device);
@@ -143,7 +141,6 @@ CUresult get_primary_state(Call& call, CUdevice device, unsigned* /*flags*/, int
 
 CUresult create_green_context(Call& call, CUgreenCtx* /*context*/, CUdevResourceDesc /*resources*/,
                               CUdevice device) {
-  check_visibility(call.name());
   if (!admit_device(call.name(), device)) return CUDA_ERROR_NOT_PERMITTED;
   if (is_deferred(device)) {
     const CUresult result = create_now(call, device);

@@ -12,7 +12,6 @@ constexpr std::string_view check_name = "_ZN5torch5utils21is_device_in_bad_forkE
 constexpr int8_t cuda_device_type = 1;
 
 std::atomic<bool (*)(int8_t)> pytorchs_check{nullptr};
-std::atomic<bool> is_replaced{false};
 
 bool is_in_bad_fork(int8_t device_type) {
   return pytorchs_check.load()(device_type) &&
@@ -28,13 +27,8 @@ void let_pytorch_fork() {
   static std::atomic<bool> has_tried{false};
   if (!bindings || has_tried.exchange(true)) return;
   pytorchs_check = reinterpret_cast<bool (*)(int8_t)>(bindings->find(check_name));
-  if (pytorchs_check != nullptr) {
-    bindings->for_each_reference(
-        {check_name}, [](const Module& module, const Module::Reference& use) {
-          if (module.fill(use.slot, reinterpret_cast<void*>(is_in_bad_fork))) is_replaced = true;
-        });
-  }
-  if (!is_replaced) {
+  if (pytorchs_check == nullptr ||
+      bindings->rebind(check_name, reinterpret_cast<void*>(is_in_bad_fork)) == nullptr) {
     warn(
         "this version of PyTorch refuses CUDA in a forked child once it has asked about a card, "
         "although the start is deferred; use the spawn start method");

@@ -9,12 +9,19 @@ from harness import environments
 from harness.cache import ROOT
 
 TABLE = (ROOT / "shim/interpose/entry_points.def").read_text()
-HOOKED = set(re.findall(r"^GUARD_HOOK\((cu\w+),", TABLE, re.MULTILINE))
+LISTED = set(re.findall(r"^GUARD_HOOK\((cu\w+),", TABLE, re.MULTILINE))
 GUARDED_FAMILIES = (
     r"cuInit|Ctx(Create|Destroy|Attach|Detach|Retain|Release|Reset|From)|Alloc(?!ation)|Free|"
     r"Memcpy|Cpy|Memset|cuGraphAddNode|cuGraph(Exec)?NodeSetParams|Launch|Synchronize|cuMem(Create|Release|Map|Unmap|Prefetch|Import|GetInfo|Batch)|"
     r"Array(3D)?(Create|Destroy)|TotalMem|PoolCreate|PoolDestroy|GetProcAddress|Prefetch"
 )
+
+
+def with_per_thread_forms(names):
+    return {name + suffix for name in names for suffix in ("", "_ptds", "_ptsz")}
+
+
+HOOKED = with_per_thread_forms(LISTED)
 
 
 def unhooked_patterns():
@@ -53,7 +60,7 @@ def test_the_newest_headers_functions_are_hooked_or_have_a_reason():
 def test_the_real_drivers_functions_are_hooked_or_have_a_reason():
     exports = real_exports()
     assert unaccounted(exports) == []
-    assert {name.removesuffix("_ptsz") for name in HOOKED - exports} <= declared()
+    assert LISTED - exports <= declared()
     assert [p for p in unhooked_patterns() if not any(re.match(p, name) for name in exports)] == []
 
 
@@ -72,4 +79,4 @@ def test_every_lookup_in_the_real_driver_gives_that_versions_wrapper(program):
     assert "cuCtxGetCurrent" in for_deferral
     direct = lookups.guarded().value
     assert direct["answers"] == plain["answers"]
-    assert set(direct["wrapped"]) == (HOOKED - for_deferral) & real_exports()
+    assert set(direct["wrapped"]) == (HOOKED - with_per_thread_forms(for_deferral)) & real_exports()

@@ -104,6 +104,26 @@ def test_a_library_that_is_replaced_keeps_its_rule(script, compiled, tmp_path, c
     assert (refused.value, found["native"][0]["function"]) == (800, None)
 
 
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [("os.rename('known.so', 'old.so')", "begin"), ("os.replace('new.so', 'known.so')", None)],
+)
+def test_a_file_that_changes_between_two_findings_gives_no_wrong_name(
+    script, compiled, change, name
+):
+    compiled("fetching_library.c", "-shared", "-lcuda", "-O0", output="known.so")
+    compiled("fetching_library.c", "-shared", "-lcuda", "-O0", "-Dbegin=other", output="new.so")
+    job = script(f"""
+        library = ctypes.CDLL(os.path.abspath("known.so"))
+        start()
+        library.fetch(allocate(4))
+        {change}
+        library.begin()
+    """)
+    found = job.guarded(GUARD_TRANSFER="log", GUARD_INIT="log", log=True).findings()
+    assert [one["native"][0]["function"] for one in found[-2:]] == ["fetch", name]
+
+
 @pytest.mark.native  # qemu does not give a thread descriptors of its own.
 def test_a_shortage_of_descriptors_hides_no_name_rule_or_failure(
     script, compiled, cudaguard, build, tmp_path

@@ -25,6 +25,7 @@ def incremented(computes):
 def test_lookups_equal_exports_after_a_successful_init(program):
     table = (ROOT / "shim/interpose/entry_points.def").read_text().splitlines()
     names = [line.split("(")[1].split(",")[0] for line in table if line.startswith("GUARD_HOOK(cu")]
+    names = [name + suffix for name in names for suffix in ("", "_ptds", "_ptsz")]
     lookups = program(sys.executable, "-m", "lookups", "--started", *names)
     plain = lookups.unguarded().value["answers"]
     assert len(plain) > 1000

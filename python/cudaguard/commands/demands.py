@@ -3,7 +3,6 @@
 The library holds the rules, and this module only asks it.
 """
 
-import contextlib
 import ctypes
 import json
 import os
@@ -13,7 +12,6 @@ from cudaguard._library import ask
 from cudaguard.commands import installation, settings
 
 RUN_ID = "CUDAGUARD_RUN_ID"
-PINNED_LOG = "CUDAGUARD_RUN_LOG"
 
 
 class Demands(NamedTuple):
@@ -25,6 +23,7 @@ class Demands(NamedTuple):
     checks_work: bool  # Some policy or limit applies only to a process that has a context.
     log_pattern: str
     log: str  # This is the path that GUARD_LOG stands for in this process, or empty.
+    log_variables: dict[str, str]  # These tell children which file a log such as /dev/stderr is.
     log_error: str
 
     @property
@@ -58,15 +57,6 @@ def reach(program: str) -> Reach:
 
 def new_run_id() -> str:
     return os.urandom(8).hex()
-
-
-def pinned_log(asked: Demands) -> dict[str, str]:
-    """Returns a variable that tells child processes which file a log such as /dev/stderr is."""
-    if asked.log.startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/self/fd/")):
-        with contextlib.suppress(OSError):
-            status = os.stat(asked.log)
-            return {PINNED_LOG: f"{os.getpid()}:{status.st_dev}:{status.st_ino}:{asked.log}"}
-    return {}
 
 
 def log_run_end(pattern: str, run: str, code: int | None, *, log_failed: bool) -> None:

@@ -109,7 +109,7 @@ def run_as_child(
         own_logs = watch.make_log_folder() if watch and asked.is_audit and not asked.log else None
         if watch and asked.is_audit and asked.exit_code:
             watch.carry_all_failures()
-        environment = environment | {demands.RUN_ID: run_id} | demands.pinned_log(asked)
+        environment = environment | {demands.RUN_ID: run_id} | asked.log_variables
         environment |= {marks.FOLDER: str(watch.folder)} if watch else {}
         code = supervise(command, environment, timeout, asked.log)
         if log := f"{own_logs}/run.jsonl".replace("%", "%%") if own_logs else asked.log_pattern:

@@ -22,10 +22,13 @@
         .cfi_negate_ra_state
 .endm
 
-        .text
+.macro jump_to_detour number
+        bti     c
+        mov     w17, #\number
+        b       detour
+.endm
 
-.macro export index, name
-BEGIN(guard_export_\name)
+.macro jump_to_linked index
         bti     c
         adrp    x16, guard_linked + 8 * \index
         add     x16, x16, :lo12:guard_linked + 8 * \index
@@ -34,39 +37,15 @@ BEGIN(guard_export_\name)
         br      x16
 1:      mov     w17, #\index
         b       detour
-        .cfi_endproc
-        .symver guard_export_\name, \name@guard_1
-        .globl  guard_export_\name\()_tensorflow
-        .set    guard_export_\name\()_tensorflow, guard_export_\name
-        .symver guard_export_\name\()_tensorflow, \name@tensorflow
 .endm
 
-#define GUARD_FUNCTION(index, name, contexts) export index, name
-#include "driver_functions.inc"
-#undef GUARD_FUNCTION
-
-.macro runtime_export name, major, version
-BEGIN(guard_export_\name\()_\major)
+.macro jump_with_major function, major
         bti     c
         mov     w5, #\major
-        b       guard_\name
-        .cfi_endproc
-        .symver guard_export_\name\()_\major, \name@\version
+        b       \function
 .endm
 
-        RUNTIME_EXPORTS
-
-        .hidden guard_trampolines
-BEGIN(guard_trampolines)
-        .set    number, 0
-        .rept   GUARD_TRAMPOLINE_COUNT
-        .set    number, number - 1
-        .balign GUARD_TRAMPOLINE_SIZE
-        bti     c
-        mov     w17, #number
-        b       detour
-        .endr
-END(guard_trampolines)
+#include "shim/interpose/arch/exports.inc"
 
         .p2align 4
 detour: .cfi_startproc

@@ -2,19 +2,6 @@
 #define BEGIN(name) .p2align 4; .globl name; .type name, @function; name: .cfi_startproc
 #define END(name) .cfi_endproc; .size name, . - name
 
-/* Each machine defines `runtime_export`. */
-.macro runtime_versions name
-        runtime_export \name, 0, guard_1
-        runtime_export \name, 11, libcudart.so.11.0
-        runtime_export \name, 12, libcudart.so.12
-        runtime_export \name, 13, libcudart.so.13
-.endm
-
-.macro RUNTIME_EXPORTS
-#define GUARD_RUNTIME(name, hook) runtime_versions name
-#include "shim/interpose/runtime_functions.def"
-.endm
-
 /* There is no shadow-stack note, on purpose: guard_call_from needs the feature to stay off. */
 .macro NOTES
         .section .note.GNU-stack, "", @progbits

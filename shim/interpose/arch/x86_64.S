@@ -3,51 +3,25 @@
 #include "shim/interpose/arch/assembly.inc"
 #include "shim/interpose/arch/machine.hpp"
 
-        .text
+.macro jump_to_detour number
+        mov     $\number, %r11d
+        jmp     detour
+.endm
 
-/* Exports. Each has a hidden version, which a linked call binds to but dlsym never sees, so a probe
- * for a function that the driver lacks finds nothing. They have no size, so that the loader copies
- * none of their code into a program's variable of the same name. */
-.macro export index, name
-BEGIN(guard_export_\name)
+.macro jump_to_linked index
         mov     guard_linked + 8 * \index(%rip), %r11
         test    %r11, %r11
         jz      1f
         jmp     *%r11
-1:      mov     $\index, %r11d
-        jmp     detour
-        .cfi_endproc
-        .symver guard_export_\name, \name@guard_1
-        .globl  guard_export_\name\()_tensorflow
-        .set    guard_export_\name\()_tensorflow, guard_export_\name
-        .symver guard_export_\name\()_tensorflow, \name@tensorflow
+1:      jump_to_detour \index
 .endm
 
-#define GUARD_FUNCTION(index, name, contexts) export index, name
-#include "driver_functions.inc"
-#undef GUARD_FUNCTION
-
-.macro runtime_export name, major, version
-BEGIN(guard_export_\name\()_\major)
+.macro jump_with_major function, major
         mov     $\major, %r9d
-        jmp     guard_\name
-        .cfi_endproc
-        .symver guard_export_\name\()_\major, \name@\version
+        jmp     \function
 .endm
 
-        RUNTIME_EXPORTS
-
-/* Trampolines, for functions whose signatures we do not know. They are numbered from -1 down. */
-        .hidden guard_trampolines
-BEGIN(guard_trampolines)
-        .set    number, 0
-        .rept   GUARD_TRAMPOLINE_COUNT
-        .set    number, number - 1
-        .balign GUARD_TRAMPOLINE_SIZE
-        mov     $number, %r11d
-        jmp     detour
-        .endr
-END(guard_trampolines)
+#include "shim/interpose/arch/exports.inc"
 
 /* Asks guard_prepare_call(number, registers) where to go, then jumps there with the registers as it
  * left them. With nowhere to go, returns its result. */
