@@ -105,7 +105,7 @@ GUARD_EXPORT void guard_report_uncomputed(const char* operation, int sizes) {
 
 // Registers a notebook cell, so that findings can quote it. `text` is its source as Python ran it.
 GUARD_EXPORT void guard_name_cell(const char* path, uint64_t number, const char* text) {
-  Cells::Cell cell{number, {}};
+  Cell cell{number, {}};
   for (std::string_view rest = text; !rest.empty();) {
     const size_t end = std::min(rest.find('\n'), rest.size() - 1);
     cell.lines.emplace_back(trim(rest.substr(0, end + 1)));

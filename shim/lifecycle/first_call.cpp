@@ -1,10 +1,9 @@
 #include "shim/lifecycle/lifecycle.hpp"
 
-#include <mutex>
-
 #include "shim/activity/budgets.hpp"
 #include "shim/host/environment.hpp"
 #include "shim/host/files.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/memory/limits.hpp"
@@ -66,13 +65,11 @@ void log_uncaught(const std::string& type, const Stack& stack) {
 }  // namespace
 
 void make_first_call() {
-  struct FirstCall {
-    std::mutex mutex;
-  };
+  struct FirstCall {};
   const Undisturbed undisturbed;
   // Ask for the version before taking the lock, because the driver may call back into a hook.
   const int driver_version = settings().verbose ? driver::version().value_or(0) : 0;
-  const std::lock_guard lock(per_process<FirstCall>().mutex);
+  const Locked<FirstCall> lock;
   if (!watch::any(watch::first_call)) return;
 
   tell_supervisor(Mark::cuda_call);

@@ -1,11 +1,10 @@
 // Starting and ending XLA's client, which makes a context and a pool on each of its devices.
 #include <algorithm>
-#include <mutex>
 #include <vector>
 
 #include "policies/frameworks/jax.hpp"
 #include "shim/check/caller.hpp"
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
 #include "shim/pjrt/hooks.hpp"
@@ -20,11 +19,7 @@ namespace guard::pjrt {
 namespace {
 
 using Options = std::vector<Option>;
-
-struct Clients {
-  std::mutex mutex;
-  std::vector<Client> all;
-};
+using Clients = Locked<std::vector<Client>>;
 
 Option* find(Options& options, std::string_view name) {
   const auto found = std::ranges::find_if(options, [name](const Option& option) {
@@ -94,9 +89,8 @@ void read_pool(Device device) {
 }
 
 void read_pools() {
-  auto& [mutex, clients] = per_process<Clients>();
-  const std::lock_guard lock(mutex);
-  for (const Client client : clients) {
+  const Clients clients;
+  for (const Client client : *clients) {
     const auto devices = ask<List<Device>>(Slot::client_devices, client).value_or(List<Device>{});
     std::ranges::for_each(std::span(devices.items, devices.count), read_pool);
   }
@@ -117,18 +111,13 @@ Error create_client(CreateClient* arguments) {
   arguments->options = given;
   if (error != nullptr) return error;
 
-  auto& [mutex, clients] = per_process<Clients>();
-  const std::lock_guard lock(mutex);
-  clients.push_back(arguments->client);
+  Clients()->push_back(arguments->client);
   pool_reader = read_pools;
   return nullptr;
 }
 
 Error destroy_client(On<Client>* arguments) {
-  auto& [mutex, clients] = per_process<Clients>();
-  std::unique_lock lock(mutex);
-  std::erase(clients, arguments->subject);
-  lock.unlock();
+  std::erase(*Clients(), arguments->subject);
   return call(Slot::destroy_client, arguments);
 }
 

@@ -8,6 +8,7 @@
 #include "shim/activity/waits.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/check/scopes.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/pjrt/exhaustion.hpp"
 #include "shim/pjrt/plugin.hpp"
@@ -30,10 +31,8 @@ struct Execution {
 };
 GUARD_THREAD_LOCAL Execution* on_this_thread = nullptr;
 
-struct OnSeveralDevices {
-  std::mutex mutex;
-  std::vector<Execution*> executions;  // the oldest first, which is the order in which they run
-};
+// The oldest comes first, which is the order in which they run.
+using OnSeveralDevices = Locked<std::vector<Execution*>>;
 
 struct Outputs {
   std::mutex mutex;
@@ -59,13 +58,9 @@ Error run(Execution& execution, Execute* arguments) {
     return error;
   }
   execution.frame = this_python_frame();
-  auto& [mutex, executions] = per_process<OnSeveralDevices>();
-  std::unique_lock lock(mutex);
-  executions.push_back(&execution);
-  lock.unlock();
+  OnSeveralDevices()->push_back(&execution);
   const Error error = call(Slot::execute, arguments);
-  lock.lock();
-  std::erase(executions, &execution);
+  std::erase(*OnSeveralDevices(), &execution);
   return error;
 }
 
@@ -117,13 +112,12 @@ bool take_over_wait(Operation wait, int64_t began_ns, CUstream stream) {
   if (on_this_thread != nullptr) {
     report(*on_this_thread, caller, wait, began_ns, stream);
   } else if (this_python_frame() == nullptr) {
-    auto& [mutex, executions] = per_process<OnSeveralDevices>();
-    const std::lock_guard lock(mutex);  // so the borrowed frames stand still
-    if (executions.empty()) return true;
-    caller.trace.borrow(executions.front()->frame);
+    const OnSeveralDevices executions;  // The lock keeps the borrowed frames still.
+    if (executions->empty()) return true;
+    caller.trace.borrow(executions->front()->frame);
     caller.facts = facts_about(caller.trace);
-    caller.scope = executions.front()->scope;
-    report(*executions.front(), caller, wait, began_ns, stream);
+    caller.scope = executions->front()->scope;
+    report(*executions->front(), caller, wait, began_ns, stream);
   }
   return true;
 }

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 #include <map>
-#include <mutex>
 
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/thread_local.hpp"
 #include "shim/pjrt/plugin.hpp"
 #include "shim/report/strict.hpp"
@@ -18,11 +17,7 @@ struct Cleared {
   int64_t allocations = 0;
   int64_t largest = 0;
 };
-
-struct Devices {
-  std::mutex mutex;
-  std::map<Device, Cleared> cleared;
-};
+using ClearedByDevice = Locked<std::map<Device, Cleared>>;
 
 GUARD_THREAD_LOCAL bool takes_peaks = false;
 
@@ -39,10 +34,9 @@ bool clear(Device device) {
 void take_peaks(bool on) { takes_peaks = on; }
 
 Error read_memory_statistics(MemoryStatistics* arguments) {
-  auto& devices = per_process<Devices>();
-  std::unique_lock lock(devices.mutex);
+  ClearedByDevice devices;
   if (const Error error = call(Slot::memory_statistics, arguments)) return error;
-  Cleared& cleared = devices.cleared[arguments->device];
+  Cleared& cleared = (*devices)[arguments->device];
   const Cleared whole{std::max(cleared.peak, arguments->peak_bytes_in_use.value),
                       cleared.allocations + arguments->allocations.value,
                       std::max(cleared.largest, arguments->largest_allocation.value)};
@@ -56,7 +50,7 @@ Error read_memory_statistics(MemoryStatistics* arguments) {
     // The peak is known to belong to the budget's block only if it exceeds the earlier peak.
     if (whole.peak == cleared.peak) arguments->peak_bytes_in_use.value = arguments->bytes_in_use;
     cleared.peak = whole.peak;
-    lock.unlock();
+    devices.unlock();
     cannot_enforce(
         "this JAX cannot reset its peak, so a memory budget misses what a block frees before its "
         "end, unless that sets a new peak");
@@ -65,10 +59,9 @@ Error read_memory_statistics(MemoryStatistics* arguments) {
 }
 
 Error clear_memory_statistics(On<Device>* arguments) {
-  auto& devices = per_process<Devices>();
-  const std::lock_guard lock(devices.mutex);
+  const ClearedByDevice devices;
   const Error error = call(Slot::clear_memory_statistics, arguments);
-  if (error == nullptr) devices.cleared.erase(arguments->subject);
+  if (error == nullptr) devices->erase(arguments->subject);
   return error;
 }
 

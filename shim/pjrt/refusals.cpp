@@ -2,10 +2,9 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 
 #include "policies/site.hpp"
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/pjrt/plugin.hpp"
 #include "shim/report/escaping.hpp"
@@ -48,30 +47,14 @@ constexpr Words element_types = {"invalid",
                                  "float4_e2m1fn"};
 
 // The errors that we have made for an older plugin. Each is the address of its text.
-class Sentinels {
- public:
-  Error make(const std::string& text) {
-    auto kept = std::make_unique<std::string>(text);
-    const auto error = reinterpret_cast<Error>(kept.get());
-    const std::lock_guard lock(mutex_);
-    return texts_.emplace(error, std::move(kept)).first->first;
-  }
+using Sentinels = Locked<std::map<Error, std::unique_ptr<std::string>>>;
 
-  const std::string* find(Error error) {
-    const std::lock_guard lock(mutex_);
-    const auto found = texts_.find(error);
-    return found != texts_.end() ? found->second.get() : nullptr;
-  }
-
-  bool erase(Error error) {
-    const std::lock_guard lock(mutex_);
-    return texts_.erase(error) > 0;
-  }
-
- private:
-  std::mutex mutex_;
-  std::map<Error, std::unique_ptr<std::string>> texts_;
-};
+Error make_sentinel(const std::string& text) {
+  auto kept = std::make_unique<std::string>(text);
+  const auto error = reinterpret_cast<Error>(kept.get());
+  Sentinels()->emplace(error, std::move(kept));
+  return error;
+}
 
 }  // namespace
 
@@ -107,7 +90,7 @@ std::string explain_refusal(const std::string& what) {
 
 Error refusal(const std::string& what) {
   const std::string text = explain_refusal(what);
-  if (!has(*real_table, Slot::set_event)) return per_process<Sentinels>().make(text);
+  if (!has(*real_table, Slot::set_event)) return make_sentinel(text);
   On<Event> event{{sizeof event}, nullptr};
   if (const Error failure = call(Slot::create_event, &event)) return failure;
   SetEvent outcome{{sizeof outcome}, event.subject, permission_denied, {text.data(), text.size()}};
@@ -118,21 +101,18 @@ Error refusal(const std::string& what) {
 }
 
 void destroy_error(On<Error>* arguments) {
-  const bool is_ours =
-      arguments->subject != nullptr && per_process<Sentinels>().erase(arguments->subject);
+  const bool is_ours = arguments->subject != nullptr && Sentinels()->erase(arguments->subject) > 0;
   if (!is_ours) call<void>(Slot::destroy_error, arguments);
 }
 
 void get_error_message(Question<Error, List<char>>* arguments) {
-  const std::string* text = per_process<Sentinels>().find(arguments->subject);
-  if (text == nullptr) return call<void>(Slot::error_message, arguments);
+  if (!Sentinels()->contains(arguments->subject)) return call<void>(Slot::error_message, arguments);
+  const auto* text = reinterpret_cast<const std::string*>(arguments->subject);
   arguments->answer = {text->data(), text->size()};
 }
 
 Error get_error_code(Question<Error, int>* arguments) {
-  if (per_process<Sentinels>().find(arguments->subject) == nullptr) {
-    return call(Slot::error_code, arguments);
-  }
+  if (!Sentinels()->contains(arguments->subject)) return call(Slot::error_code, arguments);
   arguments->answer = permission_denied;
   return nullptr;
 }

@@ -1,10 +1,9 @@
 #include "shim/report/places.hpp"
 
-#include <mutex>
 #include <unordered_map>
 
 #include "policies/site.hpp"
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/report/json.hpp"
 #include "shim/report/project.hpp"
 
@@ -12,21 +11,16 @@ namespace guard {
 
 const NamedLine* find_or_add_place(const Stack& stack) {
   constexpr size_t most_places = 8192;
-  struct Lines {
-    std::mutex mutex;
-    std::unordered_map<uint64_t, NamedLine> by_hash;
-  };
   const Frame& site = find_site(stack);
   const Frame* user_site = find_user_site(stack);
   Members members;
   members.raw("site", to_json(site)).raw("user_site", to_json(user_site));
   NamedLine place{members.inside(), describe(site, user_site), user_site != nullptr};
 
-  auto& places = per_process<Lines>();
-  const std::lock_guard lock(places.mutex);
+  const Locked<std::unordered_map<uint64_t, NamedLine>> places;
   const uint64_t hash = hash_sites(site, user_site);
-  if (places.by_hash.size() >= most_places && !places.by_hash.contains(hash)) return nullptr;
-  return &places.by_hash.try_emplace(hash, std::move(place)).first->second;
+  if (places->size() >= most_places && !places->contains(hash)) return nullptr;
+  return &places->try_emplace(hash, std::move(place)).first->second;
 }
 
 }  // namespace guard

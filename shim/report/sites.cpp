@@ -20,12 +20,12 @@ void DeviceSet::clear() {
 }
 
 DeviceSet::Text DeviceSet::to_json() const {
-  Text text("%c", '[');
+  Text text("%s", "[");
   for (int device = 0; device < max_devices; ++device) {
     if ((words_[device / 64] >> device % 64 & 1) == 0) continue;
     text.add("%s%d", text.view().size() > 1 ? "," : "", device);
   }
-  return text.add("%c", ']');
+  return text.add("%s", "]");
 }
 
 void WaitedCopies::add(uint64_t copy_id) {

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <mutex>
 #include <set>
 #include <span>
 
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/report/cells.hpp"
@@ -30,14 +29,10 @@ std::string line_saying(std::string_view message) { return prefix() + printable(
 void say(std::string_view message) { write_standard_error(line_saying(message)); }
 
 bool warn_if_new(const std::string& message) {
-  struct Warnings {
-    std::mutex mutex;
-    std::set<std::string> said;
-  };
+  struct Said : std::set<std::string> {};
   const Undisturbed undisturbed;
-  auto& warnings = per_process<Warnings>();
-  const std::lock_guard lock(warnings.mutex);
-  const bool is_new = warnings.said.size() < max_warnings && warnings.said.insert(message).second;
+  const Locked<Said> said;
+  const bool is_new = said->size() < max_warnings && said->insert(message).second;
   if (is_new) say("warning: " + message);
   return is_new;
 }

@@ -7,14 +7,13 @@
 #include <climits>
 #include <cstdlib>
 #include <cstring>
-#include <mutex>
 #include <utility>
 
 #include "policies/frames.hpp"
 #include "shim/host/clock.hpp"
 #include "shim/host/files.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/modules.hpp"
-#include "shim/host/per_process.hpp"
 #include "shim/host/readable.hpp"
 #include "shim/host/reserve.hpp"
 #include "shim/host/stacks.hpp"
@@ -165,23 +164,21 @@ void load() {
 
 [[gnu::noinline]] Backtrace try_to_load() {
   struct Attempts {
-    std::mutex mutex;
     int64_t next_ns = 0;
     int64_t pause_ns = 1'000'000;
   };
   const Undisturbed undisturbed;
-  auto& attempts = per_process<Attempts>();
-  const std::lock_guard lock(attempts.mutex);
-  if (loaded_backtrace != nullptr || monotonic_ns() < attempts.next_ns) return loaded_backtrace;
+  const Locked<Attempts> attempts;
+  if (loaded_backtrace != nullptr || monotonic_ns() < attempts->next_ns) return loaded_backtrace;
   if (!heap_has_room()) return nullptr;
-  attempts.next_ns = INT64_MAX;
+  attempts->next_ns = INT64_MAX;
   // libunwind cleans up after a thread when ThreadSanitizer has already done so, and that crashes.
   if (module_defining("__tsan_init") || !can_load_libraries()) return nullptr;
   // A library's constructor holds the loader's lock until it returns, so the wait is kept short
   // where the other unwinder can stand in.
   run_on_new_thread(load, top_of_own_stack() != 0 ? 250 : 2000);
   // The cause of a failure may pass, as a shortage of memory does.
-  attempts.next_ns = monotonic_ns() + (attempts.pause_ns *= 2);
+  attempts->next_ns = monotonic_ns() + (attempts->pause_ns *= 2);
   return loaded_backtrace;
 }
 

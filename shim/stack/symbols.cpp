@@ -5,14 +5,13 @@
 #include <algorithm>
 #include <cstdlib>
 #include <map>
-#include <mutex>
 #include <unordered_map>
 
 #include "policies/rust_names.hpp"
 #include "policies/words.hpp"
 #include "shim/host/files.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/modules.hpp"
-#include "shim/host/per_process.hpp"
 #include "shim/host/reserve.hpp"
 #include "shim/stack/packages.hpp"
 
@@ -116,7 +115,6 @@ class NameCache {
   // Fills in the names, opening the module's file at most once. Those that could not be read are
   // removed.
   Reading complete(const Module& module, const std::string& path, Names& names) {
-    const std::lock_guard lock(mutex_);
     if (size_ > most_remembered || epoch_ != unload_epoch) {
       modules_.clear();
       size_ = functions_ = 0;
@@ -164,7 +162,6 @@ class NameCache {
     }
   }
 
-  std::mutex mutex_;
   std::unordered_map<std::string, Known> modules_;
   size_t size_ = 0;
   size_t functions_ = 0;
@@ -257,7 +254,7 @@ void name_native_frames(std::span<void* const> return_addresses, Stack& stack) {
     modules.try_emplace(frame.path, *module);
   }
   for (const auto& [path, module] : modules) {
-    const Reading reading = per_process<NameCache>().complete(module, path, wanted[path]);
+    const Reading reading = Locked<NameCache>()->complete(module, path, wanted[path]);
     stack.is_incomplete |= reading == Reading::failed_for_now;
   }
   for (Frame& frame : frames) {

@@ -19,7 +19,7 @@ CUresult end_context(Call& call, CUcontext context, bool always_ends) {
   if (!watch::any(watch::memory | watch::deferring)) return call();
   const auto generation = Locked<ContextGenerations>()->of_created(context);
   const bool was_current = driver::current_context() == context;
-  const auto device = generation ? driver::device_of(context) : std::nullopt;
+  const int device = generation ? driver::device_of(context).value_or(no_device) : no_device;
   const CUresult result = call();
   if (result != CUDA_SUCCESS) return result;
 
@@ -28,8 +28,8 @@ CUresult end_context(Call& call, CUcontext context, bool always_ends) {
   if (generation && (always_ends || popped)) {
     Locked<ContextGenerations>()->end_created(*generation);
     give_back_all_of(*generation);
-    if (device && is_tracked(*device)) {
-      cards[*device].has_context = driver::primary_context_active(*device) == true;
+    if (is_tracked(device)) {
+      cards[device].has_context = driver::primary_context_active(device) == true;
     }
   }
   return result;

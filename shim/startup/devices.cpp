@@ -1,10 +1,9 @@
-#include <mutex>
 #include <utility>
 
 #include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
 #include "shim/host/environment.hpp"
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/cards.hpp"
 #include "shim/process/configuration.hpp"
@@ -36,18 +35,13 @@ AllowedDevices choose_among(int visible) {
 
 // The result is computed on the first call, and cached for the process.
 const AllowedDevices& allowed_among(int visible) {
-  struct Chosen {
-    std::mutex mutex;
-    std::optional<AllowedDevices> allowed;
-  };
-  auto& [mutex, allowed] = per_process<Chosen>();
-  std::unique_lock lock(mutex);
-  if (allowed) return *allowed;
-  lock.unlock();  // the driver may call back
+  Locked<std::optional<AllowedDevices>> allowed;
+  if (const auto& known = *allowed) return *known;
+  allowed.unlock();  // the driver may call back
   AllowedDevices chosen = choose_among(visible);
-  lock.lock();
-  if (allowed) return *allowed;
-  const AllowedDevices& found = allowed.emplace(std::move(chosen));
+  allowed.lock();
+  if (const auto& known = *allowed) return *known;
+  const AllowedDevices& found = allowed->emplace(std::move(chosen));
   if (const std::optional<ParseError>& parse_error = found.parse_error) {
     reject_settings({"GUARD_DEVICES=" + settings().given.find("GUARD_DEVICES")->second +
                      " cannot be used: " + parse_error->cause + "; " + parse_error->fix});

@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <mutex>
 #include <tuple>
 
 #include "policies/memory.hpp"
 #include "shim/host/environment.hpp"
-#include "shim/host/per_process.hpp"
+#include "shim/host/locked.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/libraries.hpp"
@@ -72,11 +71,9 @@ void read_answers(std::string_view bytes, Survey& survey) {
 
 // Threads that ask at the same time wait for one helper.
 const Survey& survey_of(const Module& driver, const std::string& library) {
-  struct Asking {
-    std::mutex mutex;
-  };
+  struct Asking {};
   Survey wanted{current_numbering(), loaded_libraries(driver)};
-  const std::lock_guard lock(per_process<Asking>().mutex);
+  const Locked<Asking> lock;
   const Survey* known = latest;
   if (known != nullptr && known->numbering == wanted.numbering &&
       std::ranges::count(known->libraries, library) > 0) {
