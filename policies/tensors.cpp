@@ -21,8 +21,7 @@ Weight TensorSampler::weigh(uint64_t bytes, uint64_t peak) {
 TensorTally::Line& TensorTally::about_to_change(size_t number) {
   if (number >= lines_.size()) lines_.resize(number + 1);
   Line& line = lines_[number];
-  const uint64_t peak = peaks_.load(std::memory_order_relaxed);
-  if (std::exchange(line.peak, peak) != peak) line.at_peak = line.live;
+  if (std::exchange(line.peak, peaks_) != peaks_) line.at_peak = line.live;
   return line;
 }
 
@@ -47,9 +46,8 @@ void TensorTally::note_record(size_t number, uint64_t call, uint64_t now) {
 }
 
 std::vector<TensorTally::Share> TensorTally::shares(uint64_t used, bool at_peak) const {
-  const uint64_t peak = peaks_.load(std::memory_order_relaxed);
   const auto bytes_of = [&](const Line& line) {
-    return at_peak && line.peak == peak ? line.at_peak : line.live;
+    return at_peak && line.peak == peaks_ ? line.at_peak : line.live;
   };
   Bytes all;
   for (const Line& line : lines_) {

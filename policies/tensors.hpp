@@ -1,7 +1,7 @@
 // The live tensors in one device's cache, added up by the line that made them.
 #pragma once
 
-#include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <unordered_map>
 #include <vector>
@@ -44,9 +44,8 @@ class TensorTally {
   // `call` identifies the stack and the objects that made a record-setting tensor.
   void note_record(size_t line, uint64_t call, uint64_t now);
 
-  // This takes constant time: a line copies its figure only when it next changes. Unlike the other
-  // functions, it may be called without the lock that guards the tally.
-  void note_peak() { peaks_.store(peaks_.load() + 1, std::memory_order_relaxed); }
+  // This takes constant time: a line copies its figure only when it next changes.
+  void note_peak() { ++peaks_; }
 
   // The samples are scaled so that the shares add up to `used`.
   [[nodiscard]] std::vector<Share> shares(uint64_t used, bool at_peak) const;
@@ -69,7 +68,7 @@ class TensorTally {
 
   std::vector<Line> lines_;
   std::unordered_map<uint64_t, uint64_t> records_by_call_;
-  std::atomic<uint64_t> peaks_{0};
+  uint64_t peaks_ = 0;
 };
 
 }  // namespace guard

@@ -42,6 +42,7 @@ shim_parts = static_library(
     'host/threads.cpp',
     'interpose/arch/stacks.S',
     'memory/ledger.cpp',
+    'memory/tensor_journal.cpp',
     'process/configuration.cpp',
     'process/counters.cpp',
     'real/arrays.cpp',

@@ -49,10 +49,7 @@ void look_for_jobs(Trace& trace) {
   has_looked_for_jobs = true;
   const Framework* framework = facts_about(trace).worker_framework;
   if (framework == nullptr || framework->worker_job_symbol.empty()) return;
-  find_module([&](const Module& module) {
-    current_job = reinterpret_cast<JobNumber>(module.find(framework->worker_job_symbol));
-    return current_job != nullptr;
-  });
+  current_job = first_definition<JobNumber>(framework->worker_job_symbol);
 }
 
 // All the layers of a backward pass have the same stack, so a deep model would look like a loop. A

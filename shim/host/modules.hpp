@@ -122,6 +122,13 @@ std::optional<Module> module_defining(std::string_view function);
 // Returns whether the address lies in this library.
 bool is_ours(const void* address);
 
+// Finds a function in any module, even one that was loaded with RTLD_LOCAL. It may return null.
+template <typename Function>
+Function first_definition(std::string_view name) {
+  const auto module = find_module([name](const Module& one) { return one.find(name); });
+  return module ? reinterpret_cast<Function>(module->find(name)) : nullptr;
+}
+
 // Finds the first definition in a module loaded after this library, like dlsym(RTLD_NEXT).
 void* next_definition(std::string_view name);
 

@@ -2,7 +2,6 @@
 
 #include "policies/frameworks/pytorch.hpp"
 #include "policies/sizes.hpp"
-#include "policies/tensors.hpp"
 #include "shim/check/whereabouts.hpp"
 #include "shim/host/memo.hpp"
 #include "shim/host/modules.hpp"
@@ -11,6 +10,7 @@
 #include "shim/host/thread_local.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/memory/holders.hpp"
+#include "shim/memory/tensor_journal.hpp"
 #include "shim/process/cards.hpp"
 #include "shim/report/text.hpp"
 #include "shim/stack/python.hpp"
@@ -29,24 +29,22 @@ using Report = void (*)(void* block, int64_t bytes, size_t used, size_t reserved
 
 std::atomic<Report> next_report{nullptr};
 std::atomic<int (*)()> backward_pass_number{nullptr};  // It returns -1 outside a backward pass.
+std::atomic<PythonObject> module_call{nullptr};  // This is the code that runs each nn.Module.
 
 struct Maker {
   HolderId holder = no_holder;
   bool is_setting_up = false;
 };
 
-// PyTorch holds its own lock on the device while it reports. Ours is for the threads that read.
+// Only the thread that holds PyTorch's lock on the device changes this.
 struct Cache {
-  Ledger traced;  // A charge's `owner` says whether the tensor was sampled.
+  TensorJournal journal;
   TensorSampler sampler;
-  std::atomic<uint64_t> tensors_made{0};
-  std::atomic<uint64_t> held_at_peak{0};
-  std::atomic<uint64_t> reserved_at_peak{0};
-  uint64_t last_work = 0;  // This is when a traced tensor was last made outside any setting up.
-  std::unordered_map<HolderId, uint64_t> turn_of_last_record;
   std::array<std::pair<uint64_t, Maker>, 512> recent_makers{};  // These spare most lookups a lock.
-  std::mutex mutex;
-  TensorTally tally;
+
+  // The journal's lock guards these two.
+  uint64_t held_at_peak = 0;
+  uint64_t reserved_at_peak = 0;
 };
 using Caches = std::array<std::atomic<Cache*>, max_devices>;
 
@@ -74,71 +72,56 @@ Maker find_maker(uint64_t stack, int pass) {
   }
   return per_process<Memo<Maker>>().get(stack, [pass] {
     const Undisturbed undisturbed;
+    if (module_call == nullptr) module_call = running_python_code("_wrapped_call_impl");
     const Stack named{name_python_frames(pass >= 0 ? frame_awaiting_backward() : nullptr), {}};
     return Maker{holder_at(find_or_add_place(named), {}), is_setting_up(named.python)};
   });
 }
 
-void note_use(Cache& cache, int device, uint64_t used, uint64_t reserved) {
-  CacheUse& use = cards[device].pytorch;
-  use.bytes.store(used, std::memory_order_relaxed);
-  if (used <= use.peak.load(std::memory_order_relaxed)) return;
-  cache.tally.note_peak();
-  cache.held_at_peak.store(accounts[device].held(), std::memory_order_relaxed);
-  cache.reserved_at_peak.store(reserved, std::memory_order_relaxed);
-  use.peak.store(used, std::memory_order_relaxed);
-}
-
-// Returns with the cache locked, so that no reader sees the tally and the use disagree.
-std::unique_lock<std::mutex> trace(Cache& cache, uint64_t address, Weight weight) {
+void trace(Cache& cache, TensorJournal::Entry& entry) {
   const auto number = backward_pass_number.load(std::memory_order_relaxed);
   const int pass = number != nullptr ? number() : -1;
-  const uint64_t stack = hash_python_positions() + (pass >= 0 ? hash_awaiting_frames(pass) : 0);
+  auto [stack, modules] = hash_python_position(module_call.load(std::memory_order_relaxed));
+  if (pass >= 0) stack += hash_awaiting_frames(pass);
   auto& [known_stack, maker] = cache.recent_makers[stack % cache.recent_makers.size()];
   if (std::exchange(known_stack, stack) != stack || stack == 0) maker = find_maker(stack, pass);
-  cache.traced.add({address, weight.bytes, weight.is_sampled ? 1U : 0U, 0, maker.holder});
-
-  std::unique_lock lock(cache.mutex);
-  if (!maker.is_setting_up) cache.last_work = cache.tensors_made;
-  if (!cache.tally.add(maker.holder, weight)) return lock;
-  // One stack makes all the gradients of a backward pass, or all the weights of a model. Such a run
-  // of tensors counts as one call.
-  const uint64_t turn = pass >= 0 ? ~static_cast<uint64_t>(pass) : cache.last_work;
-  if (std::exchange(cache.turn_of_last_record[maker.holder], turn) != turn) {
-    const uint64_t modules = hash_python_callables({"_wrapped_call_impl"});
-    cache.tally.note_record(maker.holder, mix(stack + maker.holder, modules), cache.tensors_made);
-  }
-  return lock;
+  entry.holder = maker.holder;
+  entry.is_setting_up = maker.is_setting_up;
+  entry.backward_pass = pass;
+  entry.call = mix(stack + maker.holder, modules);
 }
 
 void note_block(uint64_t address, int64_t bytes, uint64_t used, uint64_t reserved, int device) {
   auto& slot = per_process<Caches>()[device];
-  if (slot.load(std::memory_order_relaxed) == nullptr) slot = new Cache;
-  Cache& cache = *slot.load(std::memory_order_relaxed);
-  std::unique_lock<std::mutex> lock;
-  if (bytes > 0) {
-    cache.tensors_made.store(cache.tensors_made + 1, std::memory_order_relaxed);
-    const Weight weight = cache.sampler.weigh(bytes, cards[device].pytorch.peak);
-    if (weight.bytes > 0 && !is_short_of_memory()) lock = trace(cache, address, weight);
-  } else if (const auto charge = cache.traced.take(address)) {
-    lock = std::unique_lock(cache.mutex);
-    cache.tally.remove(charge->holder, {charge->bytes, charge->owner != 0});
+  if (slot.load(std::memory_order_relaxed) == nullptr) [[unlikely]] {
+    // A child that is forked after CUDA has started still frees its copies of the parent's tensors.
+    if (accounts[device].peak() == 0) return;
+    slot = new Cache;
   }
-  note_use(cache, device, used, reserved);
+  Cache& cache = *slot.load(std::memory_order_relaxed);
+  CacheUse& use = cards[device].pytorch;
+  const uint64_t peak = use.peak.load(std::memory_order_relaxed);
+
+  TensorJournal::Entry entry{.address = address, .used = used, .is_free = bytes <= 0};
+  if (!entry.is_free && !is_short_of_memory()) entry.weight = cache.sampler.weigh(bytes, peak);
+  if (entry.weight.bytes > 0) trace(cache, entry);
+  cache.journal.write(entry);
+
+  use.bytes.store(used, std::memory_order_relaxed);
+  if (used <= peak) return;
+  cache.journal.with_totals([&](TensorJournal::Totals& totals) {
+    totals.tally.note_peak();
+    cache.held_at_peak = accounts[device].held();
+    cache.reserved_at_peak = reserved;
+    use.peak.store(used, std::memory_order_relaxed);
+  });
 }
 
 void report(void* block, int64_t bytes, size_t used, size_t reserved, TorchDevice device) {
-  // A child that is forked after CUDA has started still frees its copies of the parent's tensors.
-  if (is_tracked(device.index) && accounts[device.index].peak() > 0) {
+  if (is_tracked(device.index)) {
     note_block(reinterpret_cast<uintptr_t>(block), bytes, used, reserved, device.index);
   }
   next_report.load(std::memory_order_relaxed)(block, bytes, used, reserved, device);
-}
-
-template <typename Function>
-Function first_definition(std::string_view name) {
-  const auto module = find_module([name](const Module& one) { return one.find(name); });
-  return module ? reinterpret_cast<Function>(module->find(name)) : nullptr;
 }
 
 std::vector<Holder> holders_of(const std::vector<TensorTally::Share>& shares) {
@@ -172,18 +155,18 @@ void watch_pytorchs_cache() {
 std::optional<Holdings> pytorchs_tensors(int device, When when) {
   Cache* cache = per_process<Caches>()[device];
   if (cache == nullptr) return std::nullopt;
-  const CacheUse& use = cards[device].pytorch;
   Holdings holdings;
-  const std::lock_guard lock(cache->mutex);
-  const uint64_t used = when == When::peak ? use.peak : use.bytes;
-  holdings.largest = holders_of(cache->tally.shares(used, when == When::peak));
-  holdings.growing = holders_of(cache->tally.growing(cache->tensors_made, when == When::end));
-  holdings.used = used;
   holdings.names_tensors = true;
-  if (when == When::peak) {
+  cache->journal.with_totals([&](const TensorJournal::Totals& totals) {
+    const bool at_peak = when == When::peak;
+    const uint64_t used = at_peak ? cards[device].pytorch.peak.load() : totals.used;
+    holdings.largest = holders_of(totals.tally.shares(used, at_peak));
+    holdings.growing = holders_of(totals.tally.growing(totals.tensors_made, when == When::end));
+    holdings.used = used;
+    if (!at_peak) return;
     holdings.bytes = cache->held_at_peak;
     holdings.cached = saturating_sub(cache->reserved_at_peak, used);
-  }
+  });
   return holdings;
 }
 

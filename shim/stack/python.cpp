@@ -221,19 +221,27 @@ uint64_t hash_python_frames(Object borrowed) {
   return hash;
 }
 
-uint64_t hash_python_positions() {
-  uint64_t hash = 0;
-  if (!has_met_python()) return hash;
-  walk(nullptr,
-       [&](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int offset) {
-         hash = mix(hash, hash_addresses(memory, at, code) + offset);
-         // The next cell of a notebook may get all of this one's addresses, but not its file's
-         // name.
-         if ((field<int>(code, at.code_flags) & optimised_flag) == 0) {
-           hash += digest(letters_of(memory, at, memory.get(code, at.code_file)).bytes);
-         }
-       });
-  return hash;
+PythonPosition hash_python_position(Object method) {
+  PythonPosition position;
+  if (!has_met_python()) return position;
+  walk(nullptr, [&](auto& memory, const PythonLayout& at, Object frame, Object code, int offset) {
+    position.stack = mix(position.stack, hash_addresses(memory, at, code) + offset);
+    if (code == method) {
+      position.objects = mix(position.objects, field<uintptr_t>(frame, at.frame_locals) | 1);
+    } else if ((field<int>(code, at.code_flags) & optimised_flag) == 0) {
+      // The next cell of a notebook may get all of this one's addresses, but not its file's name.
+      position.stack += digest(letters_of(memory, at, memory.get(code, at.code_file)).bytes);
+    }
+  });
+  return position;
+}
+
+PythonObject running_python_code(std::string_view function) {
+  Object found = nullptr;
+  walk(nullptr, [&](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int) {
+    if (letters_of(memory, at, memory.get(code, at.code_name)).bytes == function) found = code;
+  });
+  return found;
 }
 
 uint64_t hash_python_callables(Words functions) {

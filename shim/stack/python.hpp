@@ -20,9 +20,17 @@ std::string_view innermost_python_file();
 // Tells stacks apart without working out their lines.
 uint64_t hash_python_frames(PythonObject borrowed);
 
-// This is faster for the user's own code, because it trusts that the addresses of a freed function
-// are not all reused together.
-uint64_t hash_python_positions();
+struct PythonPosition {
+  uint64_t stack = 0;
+  uint64_t objects = 0;  // This hashes the first argument of each frame that runs `method`.
+};
+
+// This is faster than the functions around it, because it trusts that the addresses of a freed
+// function are not all reused together.
+PythonPosition hash_python_position(PythonObject method);
+
+// Returns the code of a function of this name that the thread is running, or null.
+PythonObject running_python_code(std::string_view function);
 
 // Tells apart the objects that are being called, such as a model's layers, which share their code.
 // Each is the first argument of one of `functions`.

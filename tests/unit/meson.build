@@ -17,6 +17,7 @@ unit_tests = executable(
     'storms_test.cpp',
     'suppressions_test.cpp',
     'tables_test.cpp',
+    'tensor_journal_test.cpp',
     'tensors_test.cpp',
     'unwinder_test.cpp',
   ),

@@ -1,0 +1,64 @@
+// The allocations and frees of one device's cache, written down at once and added up later.
+//
+// Between two allocations, PyTorch runs enough code to push our tables out of the processor's
+// caches. Adding up hundreds of entries at a time is therefore several times faster.
+#pragma once
+
+#include <mutex>
+
+#include "policies/tensors.hpp"
+#include "shim/memory/ledger.hpp"
+
+namespace guard {
+
+class TensorJournal {
+ public:
+  struct Entry {
+    uint64_t address = 0;
+    uint64_t used = 0;  // This is what the cache has handed out after the allocation or free.
+    bool is_free = false;
+
+    // The rest describes a traced allocation. Any other has no weight.
+    bool is_setting_up = false;
+    HolderId holder = no_holder;
+    int backward_pass = -1;
+    Weight weight{};
+    uint64_t call = 0;  // This identifies the stack and the objects that are being called.
+  };
+
+  struct Totals {
+    TensorTally tally;
+    uint64_t used = 0;
+    uint64_t tensors_made = 0;
+  };
+
+  // Only one thread may write at a time, which PyTorch's lock on the device ensures.
+  void write(const Entry& entry) {
+    const size_t count = written_.load(std::memory_order_relaxed);
+    entries_[count % entries_.size()] = entry;
+    written_.store(count + 1, std::memory_order_release);
+    if ((count + 1) % entries_.size() == 0) with_totals([](Totals& /*totals*/) {});
+  }
+
+  // Calls `use` with the totals of all that has been written. Any thread may call this.
+  void with_totals(auto use) {
+    const std::lock_guard lock(mutex_);
+    add_up();
+    use(totals_);
+  }
+
+ private:
+  void add_up();
+  void add_allocation(const Entry& entry);
+
+  Ledger traced_;  // A charge's `owner` says whether the tensor was sampled.
+  std::mutex mutex_;
+  Totals totals_;
+  size_t added_ = 0;
+  uint64_t last_work_ = 0;  // This is when a traced tensor was last made outside any setting up.
+  std::unordered_map<HolderId, uint64_t> turn_of_last_record_;
+  std::array<Entry, 512> entries_{};
+  std::atomic<size_t> written_{0};
+};
+
+}  // namespace guard
