@@ -29,8 +29,8 @@ root_include = include_directories('.', 'include')
 
 # With no exception tables, a program's own exception passes through our frames unharmed.
 embedded_args = ['-fno-exceptions', '-fno-rtti', '-ffunction-sections', '-fdata-sections']
-# gcc 12 warns falsely of this wherever a literal is added to a std::string.
-embedded_args += cpp.get_id() == 'gcc' ? ['-Wno-restrict'] : []
+# gcc 12 warns falsely of these wherever a literal is added to a std::string.
+embedded_args += cpp.get_id() == 'gcc' ? ['-Wno-restrict', '-Wno-stringop-overflow'] : []
 
 subdir('policies')
 subdir('shim')
@@ -40,6 +40,7 @@ libguard = shared_library(
   'guard',
   driver_functions,
   shim_sources,
+  cpp_pch: 'tools/precompiled.hpp',
   link_args: shim_link_args,
   link_depends: 'shim/interpose/exports.map',
   link_with: [shim_parts, policies],

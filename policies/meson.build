@@ -27,6 +27,7 @@ policies = static_library(
   'words.cpp',
   'workers.cpp',
   cpp_args: embedded_args,
+  cpp_pch: '../tools/precompiled.hpp',
   gnu_symbol_visibility: 'inlineshidden',
   include_directories: root_include,
 )

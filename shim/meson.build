@@ -83,6 +83,7 @@ shim_parts = static_library(
     'stack/unwinder.cpp',
     'stack/waiting_thread.cpp',
   ),
+  cpp_pch: '../tools/precompiled.hpp',
   kwargs: shim_options,
 )
 

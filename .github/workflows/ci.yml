@@ -26,7 +26,6 @@ jobs:
         with:
           path: |
             ~/cudaguard/ccache
-            ~/cudaguard/torch-kernels
             ~/cudaguard/tools-*
             ~/cudaguard/python*-*
             ~/cudaguard/glibc*-*

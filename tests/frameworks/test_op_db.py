@@ -3,8 +3,6 @@
 import re
 from collections import defaultdict
 
-from harness.cache import CACHE
-
 # The copies of NVIDIA's libraries and of MAGMA are not PyTorch's, so its check cannot flag them.
 FOREIGN = re.compile(r"/libcu(?!da)[^/]*$|^magma")
 EXPLICIT = {"to"}
@@ -15,12 +13,14 @@ def is_pytorchs_copy(finding):
     return not any(map(FOREIGN.search, names))
 
 
-def test_no_operator_is_refused_that_pytorch_accepts_and_no_copy_is_missed(framework, stack):
-    # PyTorch compiles many of these kernels with NVRTC, which takes minutes unless they are kept.
-    (kernels := CACHE / "torch-kernels").mkdir(parents=True, exist_ok=True)
-    run = framework("torch", "\nimport operators", stack).guarded(
-        3, log=True, CUDASIM_RECORD=None, PYTORCH_KERNEL_CACHE_PATH=kernels
-    )
+def test_no_operator_is_refused_that_pytorch_accepts_and_no_copy_is_missed(
+    framework, stack, simulated, compiled
+):
+    operators = framework("torch", "\nimport operators", stack)
+    if simulated:
+        operators.preloads.append(compiled("empty_kernels.c", "-shared"))
+    # PyTorch would keep the empty kernels in the user's own cache.
+    run = operators.guarded(3, log=True, CUDASIM_RECORD=None, USE_PYTORCH_KERNEL_CACHE=0)
     names = defaultdict(set)
     for name, outcomes in run.value.items():
         for outcome in outcomes:

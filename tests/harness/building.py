@@ -17,6 +17,7 @@ def use_installed_tools() -> None:
     # Meson uses ccache wherever it finds it. Checkouts share its results, because each build folder
     # lies directly in its checkout, so the compiler is given the same relative paths.
     os.environ |= {"CCACHE_DIR": str(CACHE / "ccache"), "CCACHE_NOHASHDIR": "1"}
+    os.environ["CCACHE_SLOPPINESS"] = "pch_defines,time_macros"  # Precompiled headers need this.
 
 
 def find_test_libraries() -> list[str]:

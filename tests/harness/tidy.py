@@ -25,11 +25,15 @@ DECLARED = re.compile(r"^(?!namespace |[\s#/}])[^(={;\n]*?([\w:]+)(?: : [^{]*)? 
 
 
 def flags_by_file(build: Path) -> dict[Path, tuple[str, ...]]:
+    """No header is precompiled here, so a file that lacks an #include fails."""
     flags = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        words = shlex.split(entry["command"])
-        kept = (w for w in words[1 : words.index("-MD")] if w[0] in "-/" and not w.endswith(".p"))
-        flags[(build / entry["file"]).resolve()] = tuple(kept)
+        words = shlex.split(re.sub(r"-fpch-preprocess|-include \S+", "", entry["command"]))
+        kept = [w for w in words[1 : words.index("-MD")] if w[0] in "-/" and not w.endswith(".p")]
+        path = build / entry["file"]
+        joined = re.findall(r"#include<(.*)>", path.read_text()) if "-unity" in path.name else []
+        for name in joined or [path]:
+            flags[(build / name).resolve()] = tuple(kept)
     return flags
 
 

@@ -22,6 +22,7 @@ unit_tests = executable(
     'unwinder_test.cpp',
   ),
   cpp_args: ['-Wno-missing-field-initializers'],
+  cpp_pch: 'precompiled/gtest.hpp',
   dependencies: [cuda_headers, dl, threads, test_libraries['gtest'], test_libraries['gtest_main']],
   include_directories: shim_options['include_directories'],
   link_with: [shim_parts, policies],

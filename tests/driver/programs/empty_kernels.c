@@ -1,0 +1,21 @@
+// A preload that makes NVRTC compile an empty kernel of the same name. The simulator runs no
+// kernel, and PyTorch's own take NVRTC a second each.
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef int Create(void*, const char*, const char*, int, const char**, const char**);
+
+int nvrtcCreateProgram(void* program, const char* source, const char* name, int count,
+                       const char** headers, const char** header_names) {
+  Create* create = (Create*)dlsym(dlopen("libnvrtc.so.13", RTLD_LAZY), __func__);
+  char kernel[256];
+  char empty[512];
+  const char* declaration = strstr(source, "__global__");
+  if (declaration != NULL && sscanf(declaration, "__global__ void %255[^( ]", kernel) == 1) {
+    snprintf(empty, sizeof empty, "extern \"C\" __global__ void %s() {}", kernel);
+    source = empty;
+  }
+  return create(program, source, name, count, headers, header_names);
+}
