@@ -137,6 +137,52 @@ Result run_hook(Result (*hook)(Call&, Wanted...), Call& call, Arguments... argum
   (std::index_sequence_for<Wanted...>());
 }
 
+// Both routes and all versions of a function share this, which keeps the library small.
+template <typename Screen, auto hook, typename Result, typename... Arguments>
+[[gnu::noinline]] Result run_call(Function function, const void* caller, void* target,
+                                  Arguments... arguments) {
+  if (needs_spare_stack()) [[unlikely]] {
+    Result result{};
+    run_on_spare_stack([=, &result] {
+      result = run_call<Screen, hook, Result>(function, caller, target, arguments...);
+    });
+    return result;
+  }
+  TypedCall<Result, Arguments...> call(function, caller, target, arguments...);
+  constexpr unsigned unready = watch::first_call | watch::driver_unready |
+                               (Screen::needs_context ? watch::context_pending : 0U);
+  constexpr unsigned answerable =
+      watch::driver_unready | watch::context_pending | (Screen::bits & watch::deferring);
+  if (Screen::is_cuda && Screen::work == Work::none && watch::any(answerable)) [[unlikely]] {
+    run_first_call_once();
+    const auto answer = answer_while_deferred(function, call.arguments());
+    if (answer) return static_cast<Result>(*answer);
+  }
+  if constexpr (Screen::changes_context) watch::knows_device = false;
+  unsigned now = watch::now();
+  if (Screen::is_cuda && (now & unready) != 0) [[unlikely]] {
+    if (const CUresult failure = prepare_for_hook(call.name(), Screen::needs_context)) {
+      return static_cast<Result>(failure);
+    }
+    now = watch::now();
+  }
+  const bool can_skip = Screen::work != Work::none && (now & Screen::bits & watch::deferring) == 0;
+  if (can_skip && skips_for_lack_of_memory()) return static_cast<Result>(call());
+  const Result result =
+      (now & Screen::bits) != 0 ? run_hook(hook, call, arguments...) : static_cast<Result>(call());
+  if (Screen::is_cuda && call.found_no_room()) [[unlikely]] {
+    check_out_of_memory(call);
+  }
+  if (Screen::work == Work::none || result != 0 || !watch::any(watch::counting | watch::work)) {
+    return result;
+  }
+  if (Screen::work == Work::allocation) spend(Measure::allocations, call.name());
+  if (Screen::work == Work::allocation && (now & watch::logging) != 0) note_holders_if_peak(call);
+  if (Screen::work != Work::allocation) hooks::note_use_of_memory();
+  if (watch::any(watch::recording)) note_work(Screen::work);
+  return result;
+}
+
 template <Function function, typename Screen, auto hook, typename Pointer>
 struct Wrapper;
 
@@ -153,54 +199,11 @@ struct Wrapper<function, Screen, hook, Result (*)(Arguments...)> {
   }
 
   template <Route route>
-  [[gnu::noinline, gnu::cold]] static Result on_spare_stack(Arguments... arguments) {
-    Result result{};
-    run_on_spare_stack([&] { result = slow_path<route>(arguments...); });
-    return result;
-  }
-
-  template <Route route>
   [[gnu::noinline]] static Result slow_path(Arguments... arguments) {
-    if (needs_spare_stack()) [[unlikely]] {
-      return on_spare_stack<route>(arguments...);
-    }
     void* target =
         route == Route::direct ? real::address_of(function) : foreign_target(function).load();
-    TypedCall<Result, Arguments...> call(function, __builtin_return_address(0), target,
-                                         arguments...);
-    constexpr unsigned unready = watch::first_call | watch::driver_unready |
-                                 (Screen::needs_context ? watch::context_pending : 0U);
-    constexpr unsigned answerable =
-        watch::driver_unready | watch::context_pending | (Screen::bits & watch::deferring);
-    if (Screen::is_cuda && Screen::work == Work::none && watch::any(answerable)) [[unlikely]] {
-      run_first_call_once();
-      const auto answer = answer_while_deferred(function, call.arguments());
-      if (answer) return static_cast<Result>(*answer);
-    }
-    if constexpr (Screen::changes_context) watch::knows_device = false;
-    unsigned now = watch::now();
-    if (Screen::is_cuda && (now & unready) != 0) [[unlikely]] {
-      if (const CUresult failure = prepare_for_hook(call.name(), Screen::needs_context)) {
-        return static_cast<Result>(failure);
-      }
-      now = watch::now();
-    }
-    const bool can_skip =
-        Screen::work != Work::none && (now & Screen::bits & watch::deferring) == 0;
-    if (can_skip && skips_for_lack_of_memory()) return static_cast<Result>(call());
-    const Result result = (now & Screen::bits) != 0 ? run_hook(hook, call, arguments...)
-                                                    : static_cast<Result>(call());
-    if (Screen::is_cuda && call.found_no_room()) [[unlikely]] {
-      check_out_of_memory(call);
-    }
-    if (Screen::work == Work::none || result != 0 || !watch::any(watch::counting | watch::work)) {
-      return result;
-    }
-    if (Screen::work == Work::allocation) spend(Measure::allocations, call.name());
-    if (Screen::work == Work::allocation && (now & watch::logging) != 0) note_holders_if_peak(call);
-    if (Screen::work != Work::allocation) hooks::note_use_of_memory();
-    if (watch::any(watch::recording)) note_work(Screen::work);
-    return result;
+    return run_call<Screen, hook, Result>(function, __builtin_return_address(0), target,
+                                          arguments...);
   }
 
   // `asked` is this function or its per-thread form.

@@ -29,7 +29,7 @@ using Report = void (*)(void* block, int64_t bytes, size_t used, size_t reserved
 
 std::atomic<Report> next_report{nullptr};
 std::atomic<int (*)()> backward_pass_number{nullptr};  // It returns -1 outside a backward pass.
-std::atomic<PythonObject> module_call{nullptr};  // This is the code that runs each nn.Module.
+std::atomic<PythonObject> module_call{nullptr};        // This is the code that runs each nn.Module.
 
 struct Maker {
   HolderId holder = no_holder;

@@ -10,6 +10,7 @@ from harness.cache import CACHE, ROOT, cached, digest
 
 PREFIX = "aarch64-linux-gnu-"
 SYSROOT = "/usr/aarch64-linux-gnu"
+PYTESTS_PACKAGES = ("_pytest", "execnet", "packaging", "pluggy", "pygments")
 
 # The first bytes of an aarch64 program, and which of their bits count.
 MAGIC = r"\x7fELF\x02\x01\x01" + r"\x00" * 9 + r"\x02\x00\xb7\x00"
@@ -81,9 +82,10 @@ def run(arguments: list[str]) -> bool:
         "python-aarch64", "python=3.12", platform="linux-aarch64"
     )
     # Bytecode is portable, and compiling it anew under emulation would slow every start.
-    compile_all = [environments.interpreter("3.12"), "-m", "compileall", "-qq", "-j0"]
-    subprocess.run([*compile_all, python / "lib/python3.12"])
     (pure_packages,) = environments.tools().parent.glob("lib/*/site-packages")
+    imported = [pure_packages / name for name in PYTESTS_PACKAGES]
+    imported += [python / "lib/python3.12", ROOT / "python", ROOT / "tests"]
+    environments.compile_bytecode(environments.interpreter("3.12"), *imported)
     environment = os.environ | {
         "PATH": f"{toolchain()}/bin{os.pathsep}{os.environ['PATH']}",
         "PYTHONPATH": str(pure_packages),

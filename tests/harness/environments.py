@@ -38,6 +38,9 @@ def tools() -> Path:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         pip = [folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check"]
         subprocess.run([*pip, *TOOLS], check=True)
+        # Tests start pytest hundreds of times and write no bytecode, so it rewrites its plugins now.
+        starts = [folder / "bin/pytest", "--collect-only", folder / "include"]
+        subprocess.run(starts, env={}, cwd=folder, capture_output=True)
 
     return cached("tools", TOOLS, install) / "bin"
 
@@ -56,6 +59,12 @@ def interpreter(version: str) -> Path:
     return from_conda_forge(f"python{version}", *packages) / "bin/python"
 
 
+def compile_bytecode(python: str | Path, *folders: Path) -> None:
+    """The tests write no bytecode, so each of their programs would compile what it imports."""
+    hardly_used = r"-packages/(.*/tests/|transformers/models/(?!auto/|gpt2/|__init__))"
+    subprocess.run([python, "-m", "compileall", "-qq", "-j0", "-x", hardly_used, *folders])
+
+
 def make_environment(
     folder: Path, packages: Sequence[str], *options: str, version: str = "3.12"
 ) -> Path:
@@ -64,8 +73,9 @@ def make_environment(
     uv = [tools() / "uv", "--quiet", "--no-config"]
     subprocess.run([*uv, "venv", "--python", base, folder], check=True)
     python = folder / "bin/python"
-    install = [*uv, "pip", "install", "--compile-bytecode", "--python", python, *options]
-    subprocess.run([*install, *packages], check=True)
+    subprocess.run([*uv, "pip", "install", "--python", python, *options, *packages], check=True)
+    if "--no-compile-bytecode" not in options:
+        compile_bytecode(python, folder / "lib")
     return python
 
 

@@ -23,7 +23,9 @@ def fuzz(runs: int = 30_000) -> bool:
             (corpus / str(number)).write_text(chr(parser) + seed, encoding="utf-8")
         sources = [ROOT / "tests/fuzz/parsers.cpp", *(ROOT / "policies").glob("*.cpp")]
         flags = ["-std=c++20", "-fsanitize=fuzzer,address,undefined", "-fno-sanitize-recover=all"]
-        subprocess.run(["clang++", *flags, f"-I{ROOT}", *sources, "-o", program], check=True)
+        compiler, headers = ["clang++", *flags, f"-I{ROOT}"], Path(name, "headers.pch")
+        subprocess.run([*compiler, ROOT / "tools/precompiled.hpp", "-o", headers], check=True)
+        subprocess.run([*compiler, "-include-pch", headers, *sources, "-o", program], check=True)
         options = [
             "-seed=1",
             f"-runs={runs}",

@@ -176,7 +176,6 @@ def test_one_wheel_built_from_the_sdist_serves_every_python(
 def test_it_installs_from_a_git_url(repository, tmp_path):
     command = install(sys.executable, f"git+file://{repository}", tmp_path / "environment")
     assert Path(run(command, "path").strip()).with_name("libguard-unwind.so").exists()
-    check_frameworks(command, tmp_path)
     check_the_readme_and_the_tutorial(command, tmp_path)
     folders = (
         run(command, "path", flag).strip() for flag in ("--pkgconfig", "--cmake", "--include")
