@@ -3,8 +3,8 @@ simulator_options = {
   'dependencies': [cuda_headers, dl, threads],
   'gnu_symbol_visibility': 'inlineshidden',
   # It is compiled on every install, and is never what a benchmark measures.
-  # Most of that time goes on headers, so it is one unit.
-  'override_options': ['optimization=1', 'unity=on', 'unity_size=99'],
+  # Most of that time goes on headers, so many files make one unit.
+  'override_options': ['optimization=1', 'unity=on', 'unity_size=25'],
 }
 
 # Like NVIDIA's libraries, these bind their own calls, need no C++ runtime and stay loaded.

@@ -100,6 +100,7 @@ def test_a_cache_that_cannot_be_read_is_named(script):
 
 
 @pytest.mark.simulator
+@pytest.mark.stress
 def test_random_blocks_get_the_verdicts_that_they_get_alone(program):
     blocks = program(sys.executable, PROGRAMS / "random_blocks.py")
     seeds = list(range(120))

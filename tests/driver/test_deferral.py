@@ -155,6 +155,7 @@ def test_threads_that_race_to_the_first_use_create_one_context(script):
 
 @pytest.mark.simulator
 @pytest.mark.devices(3)
+@pytest.mark.stress
 def test_random_context_calls_give_the_same_results(program):
     sequences = program(sys.executable, "-m", "random_contexts", "300")
     plain, deferred = sequences.unguarded(), sequences.guarded(GUARD_CONTEXT="defer")

@@ -40,6 +40,7 @@ def test_such_a_child_is_guarded_and_its_site_is_named(forks):
     ("child", "settings", "count"),
     [("closes", "nothing", 2000), ("cuda again", "nothing", 2000), ("cuda again", "audit", 1000)],
 )
+@pytest.mark.stress
 def test_5000_forks_beside_threads_that_load_unload_and_list(
     forks, compiled, build, child, settings, count
 ):

@@ -140,6 +140,7 @@ def test_a_member_stopped_or_killed_at_any_instant_stalls_nobody(group):  # HAMi
 
 
 @pytest.mark.simulator
+@pytest.mark.stress
 def test_two_hundred_members_killed_at_random_never_pass_the_limit(group, tmp_path):  # HAMi#1662
     chance, record = random.Random(2), tmp_path / "record"
     members = [group.join(CUDASIM_RECORD=record) for _ in range(200)]

@@ -63,6 +63,7 @@ def test_threads_that_count_on_the_same_idle_memory_never_pass_the_limit(program
 
 
 @pytest.mark.parametrize(("room", "granted"), [(32, 1), (64, 2)])
+@pytest.mark.stress
 def test_small_graphs_that_are_launched_together_take_a_step_each(memory, room, granted):
     races = memory(f"""
         allocate((256 - {room}) * MiB)

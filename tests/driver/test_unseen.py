@@ -51,6 +51,7 @@ def test_rules_from_a_pipe_reach_every_process_of_a_run(script, program, tmp_pat
     assert (both.out, "only one process can read it" in both.err) == ("0\n", True)
 
 
+@pytest.mark.stress
 def test_a_new_site_past_the_last_fails_the_baselines_check(script, cudaguard, tmp_path):
     job = script("""
         start()

@@ -38,9 +38,6 @@ def tools() -> Path:
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         pip = [folder / "bin/pip", "install", "--quiet", "--disable-pip-version-check"]
         subprocess.run([*pip, *TOOLS], check=True)
-        # Tests start pytest hundreds of times and write no bytecode, so it rewrites its plugins now.
-        starts = [folder / "bin/pytest", "--collect-only", folder / "include"]
-        subprocess.run(starts, env={}, cwd=folder, capture_output=True)
 
     return cached("tools", TOOLS, install) / "bin"
 

@@ -121,6 +121,7 @@ def test_a_bad_allowance_is_explained(cudaguard, flags, message):
     assert message in cudaguard("report", *flags, ".", status=2).err
 
 
+@pytest.mark.stress
 def test_a_site_that_found_no_room_fails_the_check(script, cudaguard, tmp_path):
     job = script("""
         start()

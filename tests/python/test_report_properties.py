@@ -130,6 +130,7 @@ def objects_in(record):
 
 @settings(seeded, max_examples=400)
 @given(st.data())
+@pytest.mark.stress
 def test_any_value_in_any_field_gives_a_report_that_is_its_own_baseline(read, tmp_path, data):
     logs = [Writer(pid=rank, rank=rank).finding("x").count("x", 2, 8) for rank in (0, 1)]
     logs[0].add("totals", launches=1)
