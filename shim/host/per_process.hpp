@@ -27,7 +27,7 @@ struct ProcessNode {
 // Returns this process's singleton T. A child gets a new one instead of the parent's, whose locks
 // may have been held by threads that the child lacks. None is ever destroyed.
 template <typename T>
-T& per_process() {
+[[gnu::always_inline]] inline T& per_process() {
   auto* node = ProcessNode<T>::newest.load(std::memory_order_acquire);
   if (node != nullptr && node->depth == fork_depth.load(std::memory_order_relaxed)) [[likely]] {
     return node->value;

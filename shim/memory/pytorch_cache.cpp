@@ -29,7 +29,6 @@ using Report = void (*)(void* block, int64_t bytes, size_t used, size_t reserved
 
 std::atomic<Report> next_report{nullptr};
 std::atomic<int (*)()> backward_pass_number{nullptr};  // It returns -1 outside a backward pass.
-std::atomic<PythonObject> module_call{nullptr};        // This is the code that runs each nn.Module.
 
 struct Maker {
   HolderId holder = no_holder;
@@ -72,7 +71,7 @@ Maker find_maker(uint64_t stack, int pass) {
   }
   return per_process<Memo<Maker>>().get(stack, [pass] {
     const Undisturbed undisturbed;
-    if (module_call == nullptr) module_call = running_python_code("_wrapped_call_impl");
+    study_python_frames();
     const Stack named{name_python_frames(pass >= 0 ? frame_awaiting_backward() : nullptr), {}};
     return Maker{holder_at(find_or_add_place(named), {}), is_setting_up(named.python)};
   });
@@ -81,7 +80,7 @@ Maker find_maker(uint64_t stack, int pass) {
 void trace(Cache& cache, TensorJournal::Entry& entry) {
   const auto number = backward_pass_number.load(std::memory_order_relaxed);
   const int pass = number != nullptr ? number() : -1;
-  auto [stack, modules] = hash_python_position(module_call.load(std::memory_order_relaxed));
+  auto [stack, modules] = hash_python_position();
   if (pass >= 0) stack += hash_awaiting_frames(pass);
   auto& [known_stack, maker] = cache.recent_makers[stack % cache.recent_makers.size()];
   if (std::exchange(known_stack, stack) != stack || stack == 0) maker = find_maker(stack, pass);
@@ -102,10 +101,10 @@ void note_block(uint64_t address, int64_t bytes, uint64_t used, uint64_t reserve
   CacheUse& use = cards[device].pytorch;
   const uint64_t peak = use.peak.load(std::memory_order_relaxed);
 
-  TensorJournal::Entry entry{.address = address, .used = used, .is_free = bytes <= 0};
+  TensorJournal::Entry& entry = cache.journal.begin_entry(address, used, bytes <= 0);
   if (!entry.is_free && !is_short_of_memory()) entry.weight = cache.sampler.weigh(bytes, peak);
   if (entry.weight.bytes > 0) trace(cache, entry);
-  cache.journal.write(entry);
+  cache.journal.end_entry();
 
   use.bytes.store(used, std::memory_order_relaxed);
   if (used <= peak) return;

@@ -33,11 +33,15 @@ class TensorJournal {
   };
 
   // Only one thread may write at a time, which PyTorch's lock on the device ensures.
-  void write(const Entry& entry) {
-    const size_t count = written_.load(std::memory_order_relaxed);
-    entries_[count % entries_.size()] = entry;
-    written_.store(count + 1, std::memory_order_release);
-    if ((count + 1) % entries_.size() == 0) with_totals([](Totals& /*totals*/) {});
+  Entry& begin_entry(uint64_t address, uint64_t used, bool is_free) {
+    Entry& entry = entries_[written_.load(std::memory_order_relaxed) % entries_.size()];
+    return *new (&entry) Entry{.address = address, .used = used, .is_free = is_free};
+  }
+
+  void end_entry() {
+    const size_t count = written_.load(std::memory_order_relaxed) + 1;
+    written_.store(count, std::memory_order_release);
+    if (count % entries_.size() == 0) with_totals([](Totals& /*totals*/) {});
   }
 
   // Calls `use` with the totals of all that has been written. Any thread may call this.

@@ -89,6 +89,24 @@ Letters letters_of(Memory& memory, const PythonLayout& at, Object string) {
           width};
 }
 
+std::string_view file_of(auto& memory, const PythonLayout& at, Object code) {
+  return letters_of(memory, at, memory.get(code, at.code_file)).bytes;
+}
+
+std::string_view name_of(auto& memory, const PythonLayout& at, Object code) {
+  return letters_of(memory, at, memory.get(code, at.code_name)).bytes;
+}
+
+bool is_function(auto& memory, const PythonLayout& at, Object code) {
+  return (memory.template get<int>(code, at.code_flags) & optimised_flag) != 0;
+}
+
+bool is_installed_function(auto& memory, const PythonLayout& at, Object code) {
+  const std::string_view file = file_of(memory, at, code);
+  return is_function(memory, at, code) && file.starts_with('/') &&
+         file.find("-packages/") != std::string_view::npos;
+}
+
 template <typename Memory>
 std::string_view line_table_of(Memory& memory, const PythonLayout& at, Object code) {
   const Object table = memory.get(code, at.code_line_table);
@@ -181,20 +199,26 @@ uint64_t hash_code(Memory& memory, const PythonLayout& at, Object code) {
   auto& remembered = installed_functions[addresses % installed_functions.size()];
   if (remembered.load(std::memory_order_relaxed) == addresses) return addresses;
 
-  const std::string_view file = letters_of(memory, at, memory.get(code, at.code_file)).bytes;
-  const bool is_function = (memory.template get<int>(code, at.code_flags) & optimised_flag) != 0;
-  if (is_function && file.starts_with('/') && file.find("-packages/") != std::string_view::npos) {
+  if (is_installed_function(memory, at, code)) {
     remembered.store(addresses, std::memory_order_relaxed);
     return addresses;
   }
-  uint64_t hash =
-      mix(mix(1, digest(file)), memory.template get<uint32_t>(code, at.code_first_line));
-  if (is_function && std::is_same_v<Memory, OtherThreadsMemory>) {
+  uint64_t hash = mix(mix(1, digest(file_of(memory, at, code))),
+                      memory.template get<uint32_t>(code, at.code_first_line));
+  if (std::is_same_v<Memory, OtherThreadsMemory> && is_function(memory, at, code)) {
     // This saves two system calls, and any function's code is seldom freed.
     return mix(hash, memory.template get<uintptr_t>(code, at.code_line_table));
   }
-  hash = mix(hash, digest(letters_of(memory, at, memory.get(code, at.code_name)).bytes));
+  hash = mix(hash, digest(name_of(memory, at, code)));
   return mix(hash, digest(line_table_of(memory, at, code)));
+}
+
+constinit std::atomic<Object> module_call_code{nullptr};
+
+// Several addresses share a flag, so a true one only means that the code is worth a closer look.
+std::atomic<bool>& may_be_freed(Object code) {
+  static constinit std::array<std::atomic<bool>, 1024> flags{};
+  return flags[(reinterpret_cast<uintptr_t>(code) >> 4) % flags.size()];
 }
 
 }  // namespace
@@ -207,7 +231,7 @@ PythonObject this_python_frame() {
 std::string_view innermost_python_file() {
   std::optional<std::string_view> file;
   walk(nullptr, [&](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int) {
-    if (!file) file = letters_of(memory, at, memory.get(code, at.code_file)).bytes;
+    if (!file) file = file_of(memory, at, code);
   });
   return file.value_or("");
 }
@@ -221,37 +245,41 @@ uint64_t hash_python_frames(Object borrowed) {
   return hash;
 }
 
-PythonPosition hash_python_position(Object method) {
+PythonPosition hash_python_position() {
   PythonPosition position;
   if (!has_met_python()) return position;
+  const Object module_call = module_call_code.load(std::memory_order_relaxed);
   walk(nullptr, [&](auto& memory, const PythonLayout& at, Object frame, Object code, int offset) {
-    position.stack = mix(position.stack, hash_addresses(memory, at, code) + offset);
-    if (code == method) {
-      position.objects = mix(position.objects, field<uintptr_t>(frame, at.frame_locals) | 1);
-    } else if ((field<int>(code, at.code_flags) & optimised_flag) == 0) {
-      // The next cell of a notebook may get all of this one's addresses, but not its file's name.
-      position.stack += digest(letters_of(memory, at, memory.get(code, at.code_file)).bytes);
+    position.stack = mix(position.stack, reinterpret_cast<uintptr_t>(code) * 4099 + offset);
+    if (code == module_call) {
+      position.modules = mix(position.modules, field<uintptr_t>(frame, at.frame_locals) | 1);
+    } else if (may_be_freed(code).load(std::memory_order_relaxed)) {
+      // A function's addresses are not all reused together, but those of a notebook's cell may be.
+      position.stack += hash_addresses(memory, at, code);
+      if (!is_function(memory, at, code)) position.stack += digest(file_of(memory, at, code));
     }
   });
   return position;
 }
 
-PythonObject running_python_code(std::string_view function) {
-  Object found = nullptr;
-  walk(nullptr, [&](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int) {
-    if (letters_of(memory, at, memory.get(code, at.code_name)).bytes == function) found = code;
+void study_python_frames() {
+  walk(nullptr, [](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int) {
+    if (!is_installed_function(memory, at, code)) {
+      may_be_freed(code) = true;
+    } else if (name_of(memory, at, code) == "_wrapped_call_impl") {
+      module_call_code = code;
+    }
   });
-  return found;
 }
 
 uint64_t hash_python_callables(Words functions) {
   uint64_t hash = 0;
   walk(nullptr,
        [&](auto& memory, const PythonLayout& at, Object frame, Object code, int /*offset*/) {
-         const std::string_view name = letters_of(memory, at, memory.get(code, at.code_name)).bytes;
+         const std::string_view name = name_of(memory, at, code);
          if (std::ranges::find(functions, name) == functions.end()) return;
          // Triton's launcher holds its `self` in a cell, which is a new object in each call.
-         const std::string_view file = letters_of(memory, at, memory.get(code, at.code_file)).bytes;
+         const std::string_view file = file_of(memory, at, code);
          if (file.find("/triton/backends/") == std::string_view::npos) {
            hash = mix(hash, field<uintptr_t>(frame, at.frame_locals) | 1);
          }

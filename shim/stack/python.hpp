@@ -22,15 +22,15 @@ uint64_t hash_python_frames(PythonObject borrowed);
 
 struct PythonPosition {
   uint64_t stack = 0;
-  uint64_t objects = 0;  // This hashes the first argument of each frame that runs `method`.
+  uint64_t modules = 0;  // This tells apart the objects of PyTorch's nn.Module that are running.
 };
 
-// This is faster than the functions around it, because it trusts that the addresses of a freed
-// function are not all reused together.
-PythonPosition hash_python_position(PythonObject method);
+// This is several times faster than the functions around it, because it hardly reads the frames'
+// code. Call `study_python_frames` before you remember anything by its result.
+PythonPosition hash_python_position();
 
-// Returns the code of a function of this name that the thread is running, or null.
-PythonObject running_python_code(std::string_view function);
+// Notes which of the running functions `hash_python_position` must look into from now on.
+void study_python_frames();
 
 // Tells apart the objects that are being called, such as a model's layers, which share their code.
 // Each is the first argument of one of `functions`.

@@ -16,14 +16,19 @@ uint64_t exact_bytes(const TensorJournal::Totals& totals) {
   return shares.empty() ? 0 : shares[0].bytes;
 }
 
+void write(TensorJournal& journal, uint64_t address, uint64_t used, bool is_free) {
+  TensorJournal::Entry& entry = journal.begin_entry(address, used, is_free);
+  entry.holder = line;
+  entry.weight.bytes = tensor_bytes;
+  journal.end_entry();
+}
+
 // Each round keeps one more tensor, and makes and frees another.
 void write_rounds(TensorJournal& journal, uint64_t rounds) {
-  for (uint64_t kept = 1; kept <= rounds; ++kept) {
-    const uint64_t used = kept * tensor_bytes;
-    const Weight weight{tensor_bytes};
-    journal.write({.address = used, .used = used, .holder = line, .weight = weight});
-    journal.write({.address = 512, .used = used + tensor_bytes, .holder = line, .weight = weight});
-    journal.write({.address = 512, .used = used, .is_free = true});
+  for (uint64_t used = tensor_bytes; used <= rounds * tensor_bytes; used += tensor_bytes) {
+    write(journal, used, used, false);
+    write(journal, 512, used + tensor_bytes, false);
+    write(journal, 512, used, true);
   }
 }
 
