@@ -41,6 +41,12 @@ class Ledger {
     return std::exchange(shard.newest, {});
   }
 
+  // This takes no lock, so it is only for a ledger that no other thread is changing.
+  void prefetch(uint64_t address) {
+    const Shard& shard = shard_of(address);
+    if (!shard.slots.empty()) __builtin_prefetch(&shard.slots[shard.home_of(address)], 1);
+  }
+
   std::vector<Charge> take_all_of(uint32_t owner);
   std::vector<Charge> copy();
 

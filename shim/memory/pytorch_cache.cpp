@@ -102,8 +102,10 @@ void note_block(uint64_t address, int64_t bytes, uint64_t used, uint64_t reserve
   const uint64_t peak = use.peak.load(std::memory_order_relaxed);
 
   TensorJournal::Entry& entry = cache.journal.begin_entry(address, used, bytes <= 0);
-  if (!entry.is_free && !is_short_of_memory()) entry.weight = cache.sampler.weigh(bytes, peak);
-  if (entry.weight.bytes > 0) trace(cache, entry);
+  if (bytes > 0 && !is_short_of_memory()) {
+    entry.weight = cache.sampler.weigh(bytes, peak);
+    if (entry.weight.bytes > 0) trace(cache, entry);
+  }
   cache.journal.end_entry();
 
   use.bytes.store(used, std::memory_order_relaxed);

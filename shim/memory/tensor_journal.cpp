@@ -3,7 +3,9 @@
 namespace guard {
 
 void TensorJournal::add_up() {
-  for (const size_t written = written_.load(std::memory_order_acquire); added_ < written;) {
+  const size_t written = written_.load(std::memory_order_acquire);
+  for (size_t i = added_; i < written; ++i) traced_.prefetch(entries_[i % entries_.size()].address);
+  while (added_ < written) {
     const Entry& entry = entries_[added_++ % entries_.size()];
     totals_.used = entry.used;
     if (!entry.is_free) {

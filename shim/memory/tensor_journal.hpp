@@ -1,7 +1,7 @@
 // The allocations and frees of one device's cache, written down at once and added up later.
 //
 // Between two allocations, PyTorch runs enough code to push our tables out of the processor's
-// caches. Adding up hundreds of entries at a time is therefore several times faster.
+// caches. Adding up many entries at a time lets it fetch their parts of the tables in parallel.
 #pragma once
 
 #include <mutex>
@@ -61,7 +61,7 @@ class TensorJournal {
   size_t added_ = 0;
   uint64_t last_work_ = 0;  // This is when a traced tensor was last made outside any setting up.
   std::unordered_map<HolderId, uint64_t> turn_of_last_record_;
-  std::array<Entry, 512> entries_{};
+  std::array<Entry, 32> entries_{};  // A longer journal would itself fall out of those caches.
   std::atomic<size_t> written_{0};
 };
 
