@@ -133,6 +133,7 @@ shim_sources = files(
   'memory/queued.cpp',
   'memory/reservation.cpp',
   'memory/stream_ordered.cpp',
+  'memory/tensor_makers.cpp',
   'memory/virtual_memory.cpp',
   'pjrt/client.cpp',
   'pjrt/executions.cpp',

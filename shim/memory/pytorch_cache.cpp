@@ -1,20 +1,13 @@
 #include "shim/memory/pytorch_cache.hpp"
 
-#include "policies/frameworks/pytorch.hpp"
 #include "policies/sizes.hpp"
-#include "shim/check/whereabouts.hpp"
-#include "shim/host/memo.hpp"
 #include "shim/host/modules.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/reserve.hpp"
-#include "shim/host/thread_local.hpp"
-#include "shim/host/undisturbed.hpp"
 #include "shim/memory/holders.hpp"
-#include "shim/memory/tensor_journal.hpp"
+#include "shim/memory/tensor_makers.hpp"
 #include "shim/process/cards.hpp"
 #include "shim/report/text.hpp"
-#include "shim/stack/python.hpp"
-#include "shim/stack/waiting_thread.hpp"
 
 namespace guard {
 namespace {
@@ -28,67 +21,18 @@ struct TorchDevice {
 using Report = void (*)(void* block, int64_t bytes, size_t used, size_t reserved, TorchDevice);
 
 std::atomic<Report> next_report{nullptr};
-std::atomic<int (*)()> backward_pass_number{nullptr};  // It returns -1 outside a backward pass.
-
-struct Maker {
-  HolderId holder = no_holder;
-  bool is_setting_up = false;
-};
 
 // Only the thread that holds PyTorch's lock on the device changes this.
 struct Cache {
   TensorJournal journal;
   TensorSampler sampler;
-  std::array<std::pair<uint64_t, Maker>, 512> recent_makers{};  // These spare most lookups a lock.
+  TensorMakers makers;
 
   // The journal's lock guards these two.
   uint64_t held_at_peak = 0;
   uint64_t reserved_at_peak = 0;
 };
 using Caches = std::array<std::atomic<Cache*>, max_devices>;
-
-// Autograd's thread has no frames of the user's, so it borrows those of the thread that called
-// backward(). That takes system calls, and is done once for each pass.
-PythonObject frame_awaiting_backward() {
-  const auto waiting = find_threads_waiting_in(frameworks::pytorch.worker_awaited_in);
-  return waiting.size() == 1 ? waiting[0].frame : nullptr;
-}
-
-uint64_t hash_awaiting_frames(int pass) {
-  GUARD_THREAD_LOCAL static int hashed_pass = -1;
-  GUARD_THREAD_LOCAL static uint64_t hash = 0;
-  if (std::exchange(hashed_pass, pass) != pass) {
-    const Undisturbed undisturbed;
-    hash = hash_python_frames(frame_awaiting_backward());
-  }
-  return hash;
-}
-
-Maker find_maker(uint64_t stack, int pass) {
-  if (stack == 0) {
-    const Undisturbed undisturbed;
-    return {holder_at(place_of_call(), {})};
-  }
-  return per_process<Memo<Maker>>().get(stack, [pass] {
-    const Undisturbed undisturbed;
-    study_python_frames();
-    const Stack named{name_python_frames(pass >= 0 ? frame_awaiting_backward() : nullptr), {}};
-    return Maker{holder_at(find_or_add_place(named), {}), is_setting_up(named.python)};
-  });
-}
-
-void trace(Cache& cache, TensorJournal::Entry& entry) {
-  const auto number = backward_pass_number.load(std::memory_order_relaxed);
-  const int pass = number != nullptr ? number() : -1;
-  auto [stack, modules] = hash_python_position();
-  if (pass >= 0) stack += hash_awaiting_frames(pass);
-  auto& [known_stack, maker] = cache.recent_makers[stack % cache.recent_makers.size()];
-  if (std::exchange(known_stack, stack) != stack || stack == 0) maker = find_maker(stack, pass);
-  entry.holder = maker.holder;
-  entry.is_setting_up = maker.is_setting_up;
-  entry.backward_pass = pass;
-  entry.call = mix(stack + maker.holder, modules);
-}
 
 void note_block(uint64_t address, int64_t bytes, uint64_t used, uint64_t reserved, int device) {
   auto& slot = per_process<Caches>()[device];
@@ -104,7 +48,7 @@ void note_block(uint64_t address, int64_t bytes, uint64_t used, uint64_t reserve
   TensorJournal::Entry& entry = cache.journal.begin_entry(address, used, bytes <= 0);
   if (bytes > 0 && !is_short_of_memory()) {
     entry.weight = cache.sampler.weigh(bytes, peak);
-    if (entry.weight.bytes > 0) trace(cache, entry);
+    cache.makers.note_allocation(bytes, entry);
   }
   cache.journal.end_entry();
 
@@ -139,7 +83,7 @@ void watch_pytorchs_cache() {
   static bool is_replaced = false;
   static std::atomic<bool> has_tried{false};
   if (has_tried.exchange(true)) return;
-  backward_pass_number = first_definition<int (*)()>(frameworks::pytorch.worker_job_symbol);
+  TensorMakers::find_autograd();
   next_report = first_definition<Report>(report_name);
   const auto allocator =
       find_module([](const Module& module) { return module.soname() == pytorchs_allocator; });

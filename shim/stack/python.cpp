@@ -39,8 +39,9 @@ Object instructions_of(Memory& memory, const PythonLayout& at, Object frame, Obj
 
 // Calls `visit(memory, layout, frame, code, byte offset)`, innermost first.
 template <typename Memory, typename Visitor>
-void walk(Memory memory, const PythonLayout& at, Object frame, Visitor visit) {
-  for (int depth = 0; frame != nullptr && depth < most_frames;
+void walk(Memory memory, const PythonLayout& at, Object frame, Visitor visit,
+          int most = most_frames) {
+  for (int depth = 0; frame != nullptr && depth < most;
        frame = memory.get(frame, at.frame_previous), ++depth) {
     if (at.frame_owner != absent &&
         memory.template get<int8_t>(frame, at.frame_owner) >= first_interpreter_owner) {
@@ -213,6 +214,18 @@ uint64_t hash_code(Memory& memory, const PythonLayout& at, Object code) {
   return mix(hash, digest(line_table_of(memory, at, code)));
 }
 
+std::string_view innermost_text(int PythonLayout::*member) {
+  std::string_view text;
+  if (const Interpreter* python = readable_interpreter()) {
+    const auto read = [&](auto& memory, const PythonLayout& at, Object, Object code, int) {
+      if (text.empty()) text = letters_of(memory, at, memory.get(code, at.*member)).bytes;
+    };
+    // The interpreter may have a frame of its own inside the innermost one that runs Python code.
+    walk(OwnMemory(), *python->layout, innermost_frame(*python), read, 2);
+  }
+  return text;
+}
+
 constinit std::atomic<Object> module_call_code{nullptr};
 
 // Several addresses share a flag, so a true one only means that the code is worth a closer look.
@@ -228,12 +241,10 @@ PythonObject this_python_frame() {
   return python != nullptr ? innermost_frame(*python) : nullptr;
 }
 
-std::string_view innermost_python_file() {
-  std::optional<std::string_view> file;
-  walk(nullptr, [&](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int) {
-    if (!file) file = file_of(memory, at, code);
-  });
-  return file.value_or("");
+std::string_view innermost_python_file() { return innermost_text(&PythonLayout::code_file); }
+
+std::string_view innermost_python_function() {
+  return has_met_python() ? innermost_text(&PythonLayout::code_name) : "";
 }
 
 uint64_t hash_python_frames(Object borrowed) {

@@ -14,8 +14,9 @@ namespace guard {
 // Returns the innermost frame for another thread to borrow, or null if there is none.
 PythonObject this_python_frame();
 
-// Returns the file of the innermost frame as Python stores it, which is UTF-8 only if it is ASCII.
+// These return the innermost frame's text as Python stores it, which is UTF-8 only if it is ASCII.
 std::string_view innermost_python_file();
+std::string_view innermost_python_function();
 
 // Tells stacks apart without working out their lines.
 uint64_t hash_python_frames(PythonObject borrowed);
