@@ -20,11 +20,7 @@ void Ledger::Shard::wait_for_lock() {
   }
 }
 
-size_t Ledger::Shard::home_of(uint64_t address) const {
-  return (scatter(address) >> 28) & (slots.size() - 1);
-}
-
-size_t Ledger::Shard::place_of(uint64_t address) const {
+size_t ChargeTable::place_of(uint64_t address) const {
   size_t place = home_of(address);
   while (slots[place].address != 0 && slots[place].address != address) {
     place = (place + 1) & (slots.size() - 1);
@@ -33,7 +29,7 @@ size_t Ledger::Shard::place_of(uint64_t address) const {
 }
 
 // Moves later entries back into the gap, so that no search has to step over it.
-void Ledger::Shard::erase(size_t place) {
+void ChargeTable::erase(size_t place) {
   const size_t mask = slots.size() - 1;
   for (size_t next = (place + 1) & mask; slots[next].address != 0; next = (next + 1) & mask) {
     if (((next - home_of(slots[next].address)) & mask) < ((next - place) & mask)) continue;
@@ -44,13 +40,13 @@ void Ledger::Shard::erase(size_t place) {
   --size;
 }
 
-void Ledger::Shard::resize(size_t capacity) {
+void ChargeTable::resize(size_t capacity) {
   for (const Charge& charge : std::exchange(slots, std::vector<Charge>(capacity))) {
     if (charge.address != 0) slots[place_of(charge.address)] = charge;
   }
 }
 
-std::optional<Charge> Ledger::Shard::insert(const Charge& charge) {
+std::optional<Charge> ChargeTable::insert(const Charge& charge) {
   if (size * 2 >= slots.size()) resize(std::max(fewest_slots, slots.size() * 2));
   const Charge before = std::exchange(slots[place_of(charge.address)], charge);
   if (before.address != 0) return before;
@@ -58,7 +54,7 @@ std::optional<Charge> Ledger::Shard::insert(const Charge& charge) {
   return std::nullopt;
 }
 
-std::optional<Charge> Ledger::Shard::remove(uint64_t address) {
+std::optional<Charge> ChargeTable::remove(uint64_t address) {
   if (size == 0) return std::nullopt;
   const size_t place = place_of(address);
   const Charge charge = slots[place];

@@ -23,6 +23,31 @@ struct Charge {
   HolderId holder = no_holder;
 };
 
+// Addresses are aligned, so only the high bits of this hash are well distributed.
+inline uint64_t scatter(uint64_t address) {
+  return (address ^ (address >> 21)) * 0x9e3779b97f4a7c15;
+}
+
+// Open addressing with linear probing, so that recording a charge seldom needs the heap. It is for
+// one thread at a time.
+struct ChargeTable {
+  std::vector<Charge> slots;
+  size_t size = 0;
+
+  std::optional<Charge> insert(const Charge& charge);
+  std::optional<Charge> remove(uint64_t address);
+  void prefetch(uint64_t address) const {
+    if (size > 0) __builtin_prefetch(&slots[home_of(address)], 1);
+  }
+
+  [[nodiscard]] size_t home_of(uint64_t address) const {
+    return (scatter(address) >> 28) & (slots.size() - 1);
+  }
+  [[nodiscard]] size_t place_of(uint64_t address) const;
+  void erase(size_t place);
+  void resize(size_t capacity);
+};
+
 class Ledger {
  public:
   // Returns the address's earlier charge, if it was freed by a call that we did not see.
@@ -41,41 +66,21 @@ class Ledger {
     return std::exchange(shard.newest, {});
   }
 
-  // This takes no lock, so it is only for a ledger that no other thread is changing.
-  void prefetch(uint64_t address) {
-    const Shard& shard = shard_of(address);
-    if (!shard.slots.empty()) __builtin_prefetch(&shard.slots[shard.home_of(address)], 1);
-  }
-
   std::vector<Charge> take_all_of(uint32_t owner);
   std::vector<Charge> copy();
 
  private:
-  // Open addressing with linear probing, so that recording a charge seldom needs the heap.
-  struct alignas(64) Shard {
+  struct alignas(64) Shard : ChargeTable {
     std::atomic<bool> busy{false};
     Charge newest;  // a short-lived allocation never reaches the table, which may be out of cache
-    std::vector<Charge> slots;
-    size_t size = 0;
 
     void lock() {
       if (busy.exchange(true, std::memory_order_acquire)) wait_for_lock();
     }
     void unlock() { busy.store(false, std::memory_order_release); }
     void wait_for_lock();
-
-    std::optional<Charge> insert(const Charge& charge);
-    std::optional<Charge> remove(uint64_t address);
-    [[nodiscard]] size_t home_of(uint64_t address) const;
-    [[nodiscard]] size_t place_of(uint64_t address) const;
-    void erase(size_t place);
-    void resize(size_t capacity);
   };
 
-  // Addresses are aligned, so only the high bits of this hash are well distributed.
-  static uint64_t scatter(uint64_t address) {
-    return (address ^ (address >> 21)) * 0x9e3779b97f4a7c15;
-  }
   Shard& shard_of(uint64_t address) { return shards_[scatter(address) >> 60]; }
 
   std::array<Shard, 16> shards_;

@@ -10,7 +10,7 @@ void TensorJournal::add_up() {
     totals_.used = entry.used;
     if (!entry.is_free) {
       add_allocation(entry);
-    } else if (const auto charge = traced_.take(entry.address)) {
+    } else if (const auto charge = traced_.remove(entry.address)) {
       totals_.tally.remove(charge->holder, {charge->bytes, charge->owner != 0});
     }
   }
@@ -20,7 +20,7 @@ void TensorJournal::add_allocation(const Entry& entry) {
   const uint64_t now = ++totals_.tensors_made;
   const auto [bytes, is_sampled] = entry.weight;
   if (bytes == 0) return;
-  traced_.add({entry.address, bytes, is_sampled ? 1U : 0U, 0, entry.holder});
+  traced_.insert({entry.address, bytes, is_sampled ? 1U : 0U, 0, entry.holder});
   if (!entry.is_setting_up) last_work_ = now;
   if (!totals_.tally.add(entry.holder, entry.weight)) return;
   // One stack makes all the gradients of a backward pass, or all the weights of a model. Such a run

@@ -55,7 +55,7 @@ class TensorJournal {
   void add_up();
   void add_allocation(const Entry& entry);
 
-  Ledger traced_;  // A charge's `owner` says whether the tensor was sampled.
+  ChargeTable traced_;  // A charge's `owner` says whether the tensor was sampled.
   std::mutex mutex_;
   Totals totals_;
   size_t added_ = 0;

@@ -39,8 +39,9 @@ Object instructions_of(Memory& memory, const PythonLayout& at, Object frame, Obj
 
 // Calls `visit(memory, layout, frame, code, byte offset)`, innermost first.
 template <typename Memory, typename Visitor>
-void walk(Memory memory, const PythonLayout& at, Object frame, Visitor visit,
+void walk(Memory memory, const PythonLayout& layout, Object frame, Visitor visit,
           int most = most_frames) {
+  const PythonLayout at = layout;  // The compiler can keep the offsets of a copy in registers.
   for (int depth = 0; frame != nullptr && depth < most;
        frame = memory.get(frame, at.frame_previous), ++depth) {
     if (at.frame_owner != absent &&

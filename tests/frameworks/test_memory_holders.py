@@ -50,6 +50,30 @@ def test_pytorchs_error_names_weights_gradients_and_state_and_pinned_memory_is_s
     assert run.findings("prealloc") == []
 
 
+def test_each_backward_pass_and_each_new_cell_has_its_own_line(framework, stack):
+    source = """
+        a, b, c = (torch.ones(n * MiB, device="cuda", requires_grad=True) for n in (1, 2, 3))
+        for _ in range(2):
+            a.grad = b.grad = c.grad = None
+            first, second, third = (a * 2).sum(), (b * 2).sum(), (c * 2).sum()
+            first.backward()  # first pass
+            second.backward()  # second pass
+            third.backward(first.detach())  # given gradient
+        kept, cell = [], "def make(): kept.append(torch.empty(SIZE * MiB, **BYTES))\\nmake()"
+        for line in (100, 101, 102):
+            exec(compile("\\n" * (line - 1) + cell.replace("SIZE", str(line)), "cell.py", "exec"))
+            del make
+        try: torch.empty(2 * GiB, **BYTES)
+        except torch.OutOfMemoryError: pass
+    """
+    program = framework("torch", TAKE + source, stack)
+    (found,) = program.guarded(CUDASIM_MEMORY=GiB, log=True).findings("out_of_memory")
+    sizes = by_line(found["holders"])
+    marks = ("first pass", "second pass", "given gradient")
+    assert [sizes[program.line(mark)] for mark in marks] == [4, 8, 12]
+    assert [sizes[line] for line in (100, 101, 102)] == [100, 101, 102]
+
+
 KEPT_OUTPUTS = """
         scratch = torch.empty(3 * GiB, **BYTES)  # grows the cache
         del scratch
