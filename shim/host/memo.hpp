@@ -23,7 +23,7 @@ class Memo {
     std::unique_lock lock(mutex_);
     if (const auto found = values_.find(hash); found != values_.end()) return found->second;
     lock.unlock();
-    const Value value = compute();
+    Value value = compute();
     if (!is_lasting(value)) return value;
     lock.lock();
     if (values_.size() >= capacity) forget_one();

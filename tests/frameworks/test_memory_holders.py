@@ -60,7 +60,7 @@ def test_each_backward_pass_and_each_new_cell_has_its_own_line(framework, stack)
             second.backward()  # second pass
             third.backward(first.detach())  # given gradient
         kept, cell = [], "def make(): kept.append(torch.empty(SIZE * MiB, **BYTES))\\nmake()"
-        for line in (100, 101, 102):
+        for line in (100, 102, 104):
             exec(compile("\\n" * (line - 1) + cell.replace("SIZE", str(line)), "cell.py", "exec"))
             del make
         try: torch.empty(2 * GiB, **BYTES)
@@ -71,7 +71,7 @@ def test_each_backward_pass_and_each_new_cell_has_its_own_line(framework, stack)
     sizes = by_line(found["holders"])
     marks = ("first pass", "second pass", "given gradient")
     assert [sizes[program.line(mark)] for mark in marks] == [4, 8, 12]
-    assert [sizes[line] for line in (100, 101, 102)] == [100, 101, 102]
+    assert [sizes[line] for line in (100, 102, 104)] == [100, 102, 104]
 
 
 KEPT_OUTPUTS = """

@@ -3,6 +3,8 @@
 import re
 from collections import defaultdict
 
+from harness import environments
+
 # The copies of NVIDIA's libraries and of MAGMA are not PyTorch's, so its check cannot flag them.
 FOREIGN = re.compile(r"/libcu(?!da)[^/]*$|^magma")
 EXPLICIT = {"to"}
@@ -13,12 +15,21 @@ def is_pytorchs_copy(finding):
     return not any(map(FOREIGN.search, names))
 
 
+def with_empty_kernels(compiled, stack):
+    """PyTorch opens NVRTC by name, so this takes the name, and depends on the real file's path."""
+    (real,) = environments.frameworks(stack).parents[1].glob("lib/*/*/nvidia/*/lib/libnvrtc.so.13")
+    options = ("empty_kernels.c", "-shared", f'-DREAL_NVRTC="{real}"')
+    by_path = compiled(*options, f"-Wl,-soname={real}", output="by_path.so")
+    linking = "-Wl,-soname=libnvrtc.so.13,--default-symver,--no-as-needed"
+    return compiled(*options, linking, by_path)
+
+
 def test_no_operator_is_refused_that_pytorch_accepts_and_no_copy_is_missed(
     framework, stack, simulated, compiled
 ):
     operators = framework("torch", "\nimport operators", stack)
     if simulated:
-        operators.preloads.append(compiled("empty_kernels.c", "-shared"))
+        operators.preloads.append(with_empty_kernels(compiled, stack))
     # PyTorch would keep the empty kernels in the user's own cache.
     run = operators.guarded(3, log=True, CUDASIM_RECORD=None, USE_PYTORCH_KERNEL_CACHE=0)
     names = defaultdict(set)

@@ -1,6 +1,5 @@
-// A preload that makes NVRTC compile an empty kernel of the same name. The simulator runs no
-// kernel, and PyTorch's own take NVRTC a second each.
-#define _GNU_SOURCE
+// Stands in front of NVRTC, and makes it compile an empty kernel of the same name. The simulator
+// runs no kernel, and PyTorch's own take NVRTC a second each.
 #include <dlfcn.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,7 +8,7 @@ typedef int Create(void*, const char*, const char*, int, const char**, const cha
 
 int nvrtcCreateProgram(void* program, const char* source, const char* name, int count,
                        const char** headers, const char** header_names) {
-  Create* create = (Create*)dlsym(dlopen("libnvrtc.so.13", RTLD_LAZY), __func__);
+  Create* create = (Create*)dlsym(dlopen(REAL_NVRTC, RTLD_LAZY), __func__);
   char kernel[256];
   char empty[512];
   const char* declaration = strstr(source, "__global__");
