@@ -33,6 +33,18 @@ inline bool retries_allocations(const Frame& frame) {
 }
 inline constexpr int most_allocation_attempts = 3;
 
+// The pool of XLA and TensorFlow answers that error by asking for nine tenths as much, until the
+// driver agrees or the tensor would no longer fit.
+inline bool asks_for_less(const Frame& frame) {
+  return frame.function.ends_with("BFCAllocator::Extend");
+}
+
+// Both sizes may have been rounded up to the driver's blocks.
+constexpr bool is_nine_tenths_of(uint64_t earlier, uint64_t bytes) {
+  const uint64_t exact = earlier / 10 * 9;
+  return std::max(bytes, exact) - std::min(bytes, exact) <= (2 << 20);
+}
+
 // A newer PyTorch also asks for the free size after each failed attempt, from this function.
 inline bool makes_one_attempt(const Frame& frame) {
   return frame.function.ends_with("DeviceCachingAllocator::alloc_block");

@@ -79,6 +79,7 @@ StackFacts facts_about(const Stack& stack) {
           std::ranges::any_of(stack.native, is_caches),
           is_whole(stack),
           std::ranges::any_of(stack.native, retries_allocations),
+          std::ranges::any_of(stack.native, asks_for_less),
           stack.is_incomplete || !has_names};
 }
 

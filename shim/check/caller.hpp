@@ -18,6 +18,7 @@ struct StackFacts {
   bool is_for_cache = false;  // an allocation from here fills a framework's cache
   bool is_whole = false;      // the walk reached the thread's start
   bool retries_allocations = false;
+  bool asks_for_less = false;
   bool is_provisional = false;  // A temporary failure hid a name, so the facts are not remembered.
 };
 

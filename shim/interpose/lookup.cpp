@@ -15,14 +15,10 @@ void* by_trampoline(std::string_view symbol, void* address, Guarded guarded) {
 
 // PyTorch asks about its device and context some twenty times in each operation, so a program that
 // defers nothing calls those functions directly. GUARD_INIT still needs to see them, because in a
-// forked child such a question is often the first call, and the last once it has failed. If it only
-// logs, it does without the two that PyTorch asks after the one about the current context.
+// forked child such a question is often the first call, and the last once it has failed.
 bool can_skip_hook(Function function) {
-  const bool is_follow_up =
-      matches_any_glob({"cuCtxGetDevice*", "cuDevicePrimaryCtxGetState"}, name_of(function));
-  const Level init = settings().init;
   return is_only_for_deferral(function) && !needs_trampolines() && !settings().defers() &&
-         (init == Level::allow || (init == Level::log && is_follow_up));
+         settings().init == Level::allow;
 }
 
 // This is for a function of the driver's whose signature this build does not know.

@@ -24,6 +24,11 @@ struct Failure {
   Stack stack;
   uint64_t python_frames;  // A retry comes from within the same call of Python's.
   int attempts;
+  bool shrinks;
+
+  [[nodiscard]] bool is_retried_by(uint64_t frames, uint64_t bytes) const {
+    return frames == python_frames && (!shrinks || is_nine_tenths_of(operation.bytes, bytes));
+  }
 };
 
 using Failures = std::map<pthread_t, Failure>;
@@ -37,14 +42,12 @@ std::optional<Failure> take_failure(bool any = false) {
   return std::move(by_thread->extract(found).mapped());
 }
 
-// XLA's pool asks for less and less until the driver agrees, which the program never notices. If
-// the pool gives up, the PJRT hooks report its own error.
+// If XLA's pool gives up, the PJRT hooks report its own error.
 bool is_from_xlas_pool() {
   if (pool_reader == nullptr) return false;
   const Undisturbed undisturbed;
   return std::ranges::any_of(Trace().stack().native, [](const Frame& frame) {
-    return frame.function.ends_with("BFCAllocator::Extend") &&
-           framework_of(frame) == &frameworks::jax;
+    return asks_for_less(frame) && framework_of(frame) == &frameworks::jax;
   });
 }
 
@@ -64,20 +67,21 @@ bool hold_back(const Operation& failure) {
   const Undisturbed undisturbed;
   const uint64_t python_frames = hash_python_frames(nullptr);
   const auto earlier = take_failure();
-  const bool is_retry = earlier && earlier->python_frames == python_frames;
+  const bool is_retry = earlier && earlier->is_retried_by(python_frames, failure.bytes);
   if (earlier && !is_retry) check_at(earlier->stack, earlier->operation);
 
   Caller caller;
   const int attempts = is_retry ? earlier->attempts + 1 : 1;
-  if (!caller.facts.retries_allocations || attempts == most_allocation_attempts) return false;
-  Failure held{failure, caller.trace.stack(), python_frames, attempts};
+  const bool tries_again = caller.facts.retries_allocations && attempts < most_allocation_attempts;
+  if (!tries_again && !caller.facts.asks_for_less) return false;
+  Failure held{failure, caller.trace.stack(), python_frames, attempts, !tries_again};
   const Locked<Failures> by_thread;
   by_thread->emplace(pthread_self(), std::move(held));
   ++failures_held_back;
   return true;
 }
 
-void settle_held_failure(Retry outcome) {
+void settle_held_failure(Retry outcome, uint64_t granted) {
   const Undisturbed undisturbed;
   if (outcome == Retry::given_up &&
       std::ranges::any_of(Trace().stack().native, makes_one_attempt)) {
@@ -86,7 +90,7 @@ void settle_held_failure(Retry outcome) {
   const auto held = take_failure();
   if (!held) return;
   const bool is_over =
-      outcome == Retry::granted && held->python_frames == hash_python_frames(nullptr);
+      outcome == Retry::granted && held->is_retried_by(hash_python_frames(nullptr), granted);
   if (!is_over) check_at(held->stack, held->operation);
 }
 

@@ -21,12 +21,12 @@ bool hold_back(const Operation& failure);
 enum class Retry : uint8_t { granted, given_up };
 
 inline std::atomic<int> failures_held_back{0};
-void settle_held_failure(Retry outcome);
+void settle_held_failure(Retry outcome, uint64_t granted);
 
 // Drops or reports the failure that this thread has held back, if there is one.
-inline void settle_retries(Retry outcome) {
+inline void settle_retries(Retry outcome, uint64_t granted = 0) {
   if (failures_held_back.load(std::memory_order_relaxed) > 0) [[unlikely]] {
-    settle_held_failure(outcome);
+    settle_held_failure(outcome, granted);
   }
 }
 

@@ -50,7 +50,7 @@ class Reservation {
 
   void note_granted() const {
     accounts[device_].note_peak();
-    settle_retries(Retry::granted);
+    settle_retries(Retry::granted, bytes_);
     if (watch::any(watch::budgets)) spend_held_memory(api_);
   }
 

@@ -95,6 +95,24 @@ def test_tensorflow_does_not_preallocate_and_its_transfers_fail_it_at_its_exit(r
     }
 
 
+def test_tensorflows_pool_has_run_out_only_once_it_gives_up(real):
+    source = """
+        import driver
+        driver.start(), driver.allocate(6 * GiB + 100 * MiB)
+        kept = [take(400 * MiB) for _ in range(4)]
+        try: take(600 * MiB)  # too much
+        except OutOfMemory: show(len(take(MiB)))
+    """
+    takes = real(FRAMEWORKS["tensorflow"] + source)
+    # The pool doubles its regions, so it asks for 1 GiB for the third tensor, and gets less.
+    run = takes.guarded(CUDASIM_MEMORY=8 * GiB, TF_FORCE_GPU_ALLOW_GROWTH="true", log=True)
+    assert run.value == MiB // 4
+    assert next(call["bytes"] for call in run.calls if call.get("result") == 2) == GiB
+    (found,) = run.findings("out_of_memory")
+    assert found["user_site"]["line"] == takes.line("take = lambda")
+    assert 600 * MiB <= found["bytes"] < 670 * MiB
+
+
 def test_onnx_runtimes_run_is_refused_with_advice_that_can_be_followed(real, tmp_path):
     ways = """
         import cudaguard
