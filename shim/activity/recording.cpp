@@ -47,11 +47,10 @@ struct Recording {
 unsigned open_recordings = 0;
 
 std::string describe_place(std::string_view kind, const Stack& stack) {
-  const Frame* user_site = find_user_site(stack);
   return Members()
       .text("kind", kind)
       .raw("site", to_json(find_site(stack)))
-      .raw("user_site", user_site != nullptr ? to_json(*user_site) : "null")
+      .raw("user_site", to_json(find_user_site(stack)))
       .inside();
 }
 

@@ -2,10 +2,15 @@
 
 namespace guard {
 
-void TensorJournal::add_up() {
-  const size_t written = written_.load(std::memory_order_acquire);
+// Adds up the older half, and prefetches what the newer half will need.
+void TensorJournal::make_room(size_t written) {
+  const std::lock_guard lock(mutex_);
+  add_up(written - half);
   for (size_t i = added_; i < written; ++i) traced_.prefetch(entries_[i % entries_.size()].address);
-  while (added_ < written) {
+}
+
+void TensorJournal::add_up(size_t end) {
+  while (added_ < end) {
     const Entry& entry = entries_[added_++ % entries_.size()];
     totals_.used = entry.used;
     if (!entry.is_free) {

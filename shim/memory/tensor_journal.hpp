@@ -1,7 +1,7 @@
 // The allocations and frees of one device's cache, written down at once and added up later.
 //
 // Between two allocations, PyTorch runs enough code to push our tables out of the processor's
-// caches. Adding up many entries at a time lets it fetch their parts of the tables in parallel.
+// caches. Adding up many entries at a time lets it fetch their parts of the tables in advance.
 #pragma once
 
 #include <mutex>
@@ -41,18 +41,22 @@ class TensorJournal {
   void end_entry() {
     const size_t count = written_.load(std::memory_order_relaxed) + 1;
     written_.store(count, std::memory_order_release);
-    if (count % entries_.size() == 0) with_totals([](Totals& /*totals*/) {});
+    if (count % half == 0) make_room(count);
   }
 
   // Calls `use` with the totals of all that has been written. Any thread may call this.
   void with_totals(auto use) {
     const std::lock_guard lock(mutex_);
-    add_up();
+    add_up(written_.load(std::memory_order_acquire));
     use(totals_);
   }
 
  private:
-  void add_up();
+  // A longer journal would itself fall out of the processor's caches.
+  static constexpr size_t half = 32;
+
+  void make_room(size_t written);
+  void add_up(size_t end);
   void add_allocation(const Entry& entry);
 
   ChargeTable traced_;  // A charge's `owner` says whether the tensor was sampled.
@@ -61,7 +65,7 @@ class TensorJournal {
   size_t added_ = 0;
   uint64_t last_work_ = 0;  // This is when a traced tensor was last made outside any setting up.
   std::unordered_map<HolderId, uint64_t> turn_of_last_record_;
-  std::array<Entry, 32> entries_{};  // A longer journal would itself fall out of those caches.
+  std::array<Entry, 2 * half> entries_{};
   std::atomic<size_t> written_{0};
 };
 

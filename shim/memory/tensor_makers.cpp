@@ -75,6 +75,8 @@ void TensorMakers::note_allocation(uint64_t bytes, TensorJournal::Entry& entry) 
   } else if (pass < 0 && bytes <= smallest_block && innermost_python_function() == "_make_grads") {
     backward_caller_ = maker_of(hash_python_position().stack, pass);
     ++backward_calls_;
+  } else if (pass < 0) {
+    backward_calls_ = 0;  // That call's pass may have ended without making a tensor.
   }
   if (!is_traced) return;
 

@@ -276,9 +276,9 @@ PythonPosition hash_python_position() {
 
 void study_python_frames() {
   walk(nullptr, [](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int) {
-    if (!is_installed_function(memory, at, code)) {
-      may_be_freed(code) = true;
-    } else if (name_of(memory, at, code) == "_wrapped_call_impl") {
+    if (!is_installed_function(memory, at, code)) may_be_freed(code) = true;
+    if (name_of(memory, at, code) == "_wrapped_call_impl" &&
+        file_of(memory, at, code).ends_with("nn/modules/module.py")) {
       module_call_code = code;
     }
   });

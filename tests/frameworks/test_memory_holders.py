@@ -55,9 +55,11 @@ def test_each_backward_pass_and_each_new_cell_has_its_own_line(framework, stack)
         a, b, c = (torch.ones(n * MiB, device="cuda", requires_grad=True) for n in (1, 2, 3))
         for _ in range(2):
             a.grad = b.grad = c.grad = None
-            first, second, third = (a * 2).sum(), (b * 2).sum(), (c * 2).sum()
+            first, second = (a * 2).sum(), (b * 2).sum()
             first.backward()  # first pass
             second.backward()  # second pass
+            a.sum().backward()  # This pass makes no tensor.
+            third = (c * 2).sum()
             third.backward(first.detach())  # given gradient
         kept, cell = [], "def make(): kept.append(torch.empty(SIZE * MiB, **BYTES))\\nmake()"
         for line in (100, 102, 104):

@@ -58,7 +58,7 @@ def interpreter(version: str) -> Path:
 
 def compile_bytecode(python: str | Path, *folders: Path) -> None:
     """The tests write no bytecode, so each of their programs would compile what it imports."""
-    hardly_used = r"-packages/(.*/tests/|transformers/models/(?!auto/|gpt2/|__init__))"
+    hardly_used = r"site-packages/(.*/tests/|transformers/models/(?!auto/|gpt2/|__init__))"
     subprocess.run([python, "-m", "compileall", "-qq", "-j0", "-x", hardly_used, *folders])
 
 

@@ -4,6 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
+#ifndef REAL_NVRTC
+#define REAL_NVRTC "the path that the test gives"
+#endif
+
 typedef int Create(void*, const char*, const char*, int, const char**, const char**);
 
 int nvrtcCreateProgram(void* program, const char* source, const char* name, int count,
