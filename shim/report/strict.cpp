@@ -13,7 +13,7 @@ namespace guard {
 
 void cannot_enforce(const std::string& message) {
   const Undisturbed undisturbed;
-  if (warn_if_new(message)) fail_if_strict();
+  if (warn_if_new(Topic::unenforced, message)) fail_if_strict();
 }
 
 void cannot_guard(const std::string& what) {

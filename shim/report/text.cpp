@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdio>
+#include <map>
 #include <set>
 #include <span>
 
@@ -28,11 +29,12 @@ std::string line_saying(std::string_view message) { return prefix() + printable(
 
 void say(std::string_view message) { write_standard_error(line_saying(message)); }
 
-bool warn_if_new(const std::string& message) {
-  struct Said : std::set<std::string> {};
+bool warn_if_new(Topic topic, const std::string& message) {
+  using Said = std::map<Topic, std::set<std::string>>;
   const Undisturbed undisturbed;
-  const Locked<Said> said;
-  const bool is_new = said->size() < max_warnings && said->insert(message).second;
+  const Locked<Said> by_topic;
+  std::set<std::string>& said = (*by_topic)[topic];
+  const bool is_new = said.size() < max_warnings && said.insert(message).second;
   if (is_new) say("warning: " + message);
   return is_new;
 }

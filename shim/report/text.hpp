@@ -10,9 +10,11 @@ namespace guard {
 std::string line_saying(std::string_view message);
 void say(std::string_view message);
 
-// These say each distinct warning once in a process.
-bool warn_if_new(const std::string& message);
-inline void warn(const std::string& message) { warn_if_new(message); }
+// These say each distinct warning once in a process. Each topic has its own limit, so that no flood
+// of notices can hide a warning that fails a gate.
+enum class Topic : uint8_t { notice, unenforced };
+bool warn_if_new(Topic topic, const std::string& message);
+inline void warn(const std::string& message) { warn_if_new(Topic::notice, message); }
 
 // Prints why settings cannot be used. Outside an audit, the process then exits with status 2.
 void reject_settings(std::vector<std::string> errors);

@@ -6,6 +6,7 @@
 #include "shim/host/memo.hpp"
 #include "shim/process/counters.hpp"
 #include "shim/report/sites.hpp"
+#include "shim/report/text.hpp"
 
 namespace guard {
 namespace {
@@ -25,6 +26,14 @@ int misses_among(Table& memo, uint64_t count) {
     EXPECT_EQ(memo.get(mix(1, at), [&] { return ++misses, at; }), at);
   }
   return misses;
+}
+
+TEST(Warnings, AFloodOfNoticesHidesNoneThatFailsAGate) {
+  int said = 0;
+  for (int i = 0; i < 300; ++i) said += warn_if_new(Topic::notice, std::to_string(i)) ? 1 : 0;
+  EXPECT_LT(said, 300);
+  EXPECT_TRUE(warn_if_new(Topic::unenforced, "0"));
+  EXPECT_FALSE(warn_if_new(Topic::unenforced, "0"));
 }
 
 TEST(Memo, RemembersTwentyThousandAnswers) {
