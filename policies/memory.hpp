@@ -17,10 +17,12 @@ inline std::optional<Amount> preallocation_threshold(const Settings& settings) {
   return Amount{.bytes = 0, .share = Amount::whole / 4 - 1};
 }
 
+inline constexpr uint64_t driver_block = 2 << 20;
+
 // Returns how much device memory a request uses. A request above 1 MiB gets whole blocks of 2 MiB.
 // Smaller ones share a block, and waste what is left of it: only two of 700 KiB fit.
 constexpr uint64_t footprint(uint64_t bytes) {
-  constexpr uint64_t block = 2 << 20;
+  constexpr uint64_t block = driver_block;
   if (bytes <= block / 32) return bytes;  // so many fit that the waste is slight
   return bytes > block / 2 ? round_up(bytes, block) : block / (block / round_up(bytes, 512));
 }
@@ -42,7 +44,7 @@ inline bool asks_for_less(const Frame& frame) {
 // Both sizes may have been rounded up to the driver's blocks.
 constexpr bool is_nine_tenths_of(uint64_t earlier, uint64_t bytes) {
   const uint64_t exact = earlier / 10 * 9;
-  return std::max(bytes, exact) - std::min(bytes, exact) <= (2 << 20);
+  return std::max(bytes, exact) - std::min(bytes, exact) <= driver_block;
 }
 
 // A newer PyTorch also asks for the free size after each failed attempt, from this function.

@@ -88,19 +88,22 @@ class Scope(Generic[Value]):
 
     @types.coroutine
     def _step_through(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        with nullcontext() if self._by_step else self._opening(*self._arguments):
+            return (yield from self._steps_of(steps))
+
+    def _steps_of(self, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
         resume: Callable[[Any], Any] = steps.send
         value: Any = None
-        with nullcontext() if self._by_step else self._opening(*self._arguments):
-            while True:
-                with self if self._by_step else nullcontext():
-                    try:
-                        yielded = resume(value)
-                    except StopIteration as end:
-                        return end.value
+        while True:
+            with self if self._by_step else nullcontext():
                 try:
-                    resume, value = steps.send, (yield yielded)
-                except BaseException as error:
-                    resume, value = steps.throw, error
+                    yielded = resume(value)
+                except StopIteration as end:
+                    return end.value
+            try:
+                resume, value = steps.send, (yield yielded)
+            except BaseException as error:
+                resume, value = steps.throw, error
 
 
 def no_scope() -> Scope[None]:

@@ -125,7 +125,7 @@ bool is_ours(const void* address);
 // Finds a function in any module, even one that was loaded with RTLD_LOCAL. It may return null.
 template <typename Function>
 Function first_definition(std::string_view name) {
-  const auto module = find_module([name](const Module& one) { return one.find(name); });
+  const auto module = module_defining(name);
   return module ? reinterpret_cast<Function>(module->find(name)) : nullptr;
 }
 

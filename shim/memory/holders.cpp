@@ -1,8 +1,9 @@
 #include "shim/memory/holders.hpp"
-#include "shim/host/locked.hpp"
 
 #include <limits>
 #include <map>
+
+#include "shim/host/locked.hpp"
 
 namespace guard {
 namespace {

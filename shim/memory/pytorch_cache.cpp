@@ -80,16 +80,15 @@ std::vector<Holder> holders_of(const std::vector<TensorTally::Share>& shares) {
 }  // namespace
 
 void watch_pytorchs_cache() {
-  static bool is_replaced = false;
   static std::atomic<bool> has_tried{false};
   if (has_tried.exchange(true)) return;
   TensorMakers::find_autograd();
   next_report = first_definition<Report>(report_name);
   const auto allocator =
       find_module([](const Module& module) { return module.soname() == pytorchs_allocator; });
-  if (allocator && next_report != nullptr) {
-    is_replaced = allocator->rebind(report_name, reinterpret_cast<void*>(report)) != nullptr;
-  }
+  const bool is_replaced =
+      allocator && next_report != nullptr &&
+      allocator->rebind(report_name, reinterpret_cast<void*>(report)) != nullptr;
   if (!is_replaced) {
     warn(
         "this version of PyTorch does not report its tensors, so the holders of its memory are "

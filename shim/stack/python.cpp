@@ -103,10 +103,8 @@ bool is_function(auto& memory, const PythonLayout& at, Object code) {
   return (memory.template get<int>(code, at.code_flags) & optimised_flag) != 0;
 }
 
-bool is_installed_function(auto& memory, const PythonLayout& at, Object code) {
-  const std::string_view file = file_of(memory, at, code);
-  return is_function(memory, at, code) && file.starts_with('/') &&
-         file.find("-packages/") != std::string_view::npos;
+bool is_in_package(std::string_view file) {
+  return file.starts_with('/') && file.find("-packages/") != std::string_view::npos;
 }
 
 template <typename Memory>
@@ -201,12 +199,13 @@ uint64_t hash_code(Memory& memory, const PythonLayout& at, Object code) {
   auto& remembered = installed_functions[addresses % installed_functions.size()];
   if (remembered.load(std::memory_order_relaxed) == addresses) return addresses;
 
-  if (is_installed_function(memory, at, code)) {
+  const std::string_view file = file_of(memory, at, code);
+  if (is_function(memory, at, code) && is_in_package(file)) {
     remembered.store(addresses, std::memory_order_relaxed);
     return addresses;
   }
-  uint64_t hash = mix(mix(1, digest(file_of(memory, at, code))),
-                      memory.template get<uint32_t>(code, at.code_first_line));
+  uint64_t hash =
+      mix(mix(1, digest(file)), memory.template get<uint32_t>(code, at.code_first_line));
   if (std::is_same_v<Memory, OtherThreadsMemory> && is_function(memory, at, code)) {
     // This saves two system calls, and any function's code is seldom freed.
     return mix(hash, memory.template get<uintptr_t>(code, at.code_line_table));
@@ -276,9 +275,10 @@ PythonPosition hash_python_position() {
 
 void study_python_frames() {
   walk(nullptr, [](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int) {
-    if (!is_installed_function(memory, at, code)) may_be_freed(code) = true;
+    const std::string_view file = file_of(memory, at, code);
+    if (!is_function(memory, at, code) || !is_in_package(file)) may_be_freed(code) = true;
     if (name_of(memory, at, code) == "_wrapped_call_impl" &&
-        file_of(memory, at, code).ends_with("nn/modules/module.py")) {
+        file.ends_with("nn/modules/module.py")) {
       module_call_code = code;
     }
   });

@@ -26,7 +26,7 @@ struct PythonPosition {
   uint64_t modules = 0;  // This tells apart the objects of PyTorch's nn.Module that are running.
 };
 
-// This is several times faster than the functions around it, because it hardly reads the frames'
+// This is faster than the functions around it, because it hardly reads the frames'
 // code. Call `study_python_frames` before you remember anything by its result.
 PythonPosition hash_python_position();
 

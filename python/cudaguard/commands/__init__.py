@@ -19,14 +19,18 @@ def make_parser() -> Parser:
     return parser
 
 
+def act() -> int:
+    try:
+        options = make_parser().parse_args()
+        return int(options.act(options))
+    finally:
+        if sys.stdout:
+            sys.stdout.flush()  # here, where a reader that has gone away is dealt with
+
+
 def main() -> int:
     try:
-        try:
-            options = make_parser().parse_args()
-            return int(options.act(options))
-        finally:
-            if sys.stdout:
-                sys.stdout.flush()  # here, where a reader that has gone away is dealt with
+        return act()
     except BrokenPipeError:
         return die_by(signal.SIGPIPE)
     except CommandError as error:
