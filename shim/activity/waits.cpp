@@ -71,11 +71,11 @@ Saving* saving_of(const Operation& wait, const StackFacts& facts, Verdict verdic
 
 }  // namespace
 
-WaitInProgress::WaitInProgress(std::string_view api) {
+WaitInProgress::WaitInProgress(std::string_view api, Caller* caller) {
   if (!watch::any(watch::logging) || is_short_of_memory()) return;
   const Undisturbed undisturbed;
-  slot_ =
-      per_process<Reporter>().ongoing_waits().begin({place_of_call(), api.data(), monotonic_ns()});
+  const NamedLine* place = caller != nullptr ? place_of(*caller) : place_of_call();
+  slot_ = per_process<Reporter>().ongoing_waits().begin({place, api.data(), monotonic_ns()});
 }
 
 CUresult check_wait(const Call& call, Wait wait, int64_t began_ns) {

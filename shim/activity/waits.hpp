@@ -13,8 +13,8 @@ struct Caller;
 // A hook holds this around a call that waits, so that the log can name the call if it hangs.
 class WaitInProgress {
  public:
-  // `api` must be a string literal.
-  explicit WaitInProgress(std::string_view api);
+  // `api` must be a string literal. Pass `caller` if the stack has already been captured.
+  explicit WaitInProgress(std::string_view api, Caller* caller = nullptr);
   ~WaitInProgress() { OngoingWaits::end(slot_); }
   WaitInProgress(const WaitInProgress&) = delete;
   WaitInProgress& operator=(const WaitInProgress&) = delete;

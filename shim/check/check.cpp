@@ -81,12 +81,17 @@ Verdict rule(std::span<const Operation> operations, const StackFacts& facts, con
   return strictest;
 }
 
+Verdict rule(std::span<const Operation> operations, Caller& caller) {
+  const Undisturbed undisturbed;
+  return rule(operations, caller.facts, caller.scope,
+              [&]() -> const Stack& { return caller.trace.stack(); });
+}
+
 // Not inlined, so that a call which `screen` allows needs no stack space for a trace.
 [[gnu::noinline]] Verdict check_at_site(std::span<const Operation> operations) {
   const Undisturbed undisturbed;
   Caller caller;
-  return rule(operations, caller.facts, caller.scope,
-              [&]() -> const Stack& { return caller.trace.stack(); });
+  return rule(operations, caller);
 }
 
 }  // namespace
@@ -96,18 +101,16 @@ Verdict check_at(const Stack& stack, const Operation& operation) {
   return rule({&operation, 1}, facts_about(stack), {}, [&]() -> const Stack& { return stack; });
 }
 
-Verdict check(Caller& caller, const Operation& operation) {
-  return rule({&operation, 1}, caller.facts, caller.scope,
-              [&]() -> const Stack& { return caller.trace.stack(); });
-}
+Verdict check(Caller& caller, const Operation& operation) { return rule({&operation, 1}, caller); }
 
-Verdict check(std::span<const Operation> operations) {
+Verdict check(std::span<const Operation> operations, Caller* caller) {
   const Scope scope = current_scope();
   const bool passes = std::all_of(operations.begin(), operations.end(), [&](const auto& operation) {
     if (operation.kind == Kind::transfer && watch::any(watch::inherited_scopes)) return false;
     return screen(settings(), scope, operation) == Verdict::allow;
   });
-  return passes ? Verdict::allow : check_at_site(operations);
+  if (passes) return Verdict::allow;
+  return caller != nullptr ? rule(operations, *caller) : check_at_site(operations);
 }
 
 }  // namespace guard

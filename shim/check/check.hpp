@@ -12,9 +12,8 @@ namespace guard {
 struct Caller;
 
 // Checks what one call does, and returns the strictest verdict. Only `refused` stops the call.
-Verdict check(std::span<const Operation> operations);
-
-// Use this overload if the hook has already captured the stack, so that it is not walked twice.
+// Pass `caller` if the hook has already captured the stack, so that it is not walked twice.
+Verdict check(std::span<const Operation> operations, Caller* caller = nullptr);
 Verdict check(Caller& caller, const Operation& operation);
 
 // Use this if the finding's site is an earlier call, whose stack was saved.

@@ -46,11 +46,15 @@ LibraryName first_library(std::span<void* const> addresses) {
 
 [[gnu::noinline]] const NamedLine* place_without_python() {
   Caller caller;
-  return per_process<Memo<const NamedLine*>>().get(
-      caller.facts.site_hash, [&] { return find_or_add_place(caller.trace.stack()); });
+  return place_of(caller);
 }
 
 }  // namespace
+
+const NamedLine* place_of(Caller& caller) {
+  return per_process<Memo<const NamedLine*>>().get(
+      caller.facts.site_hash, [&] { return find_or_add_place(caller.trace.stack()); });
+}
 
 const NamedLine* place_of_call() {
   const uint64_t hash = hash_python_frames(nullptr);

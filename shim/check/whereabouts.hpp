@@ -6,8 +6,11 @@
 
 namespace guard {
 
+struct Caller;
+
 // Returns the line that makes the call, or null once the table of places is full.
 const NamedLine* place_of_call();
+const NamedLine* place_of(Caller& caller);
 
 // Returns the base name of the library that called CUDA, given the call's return address. The name
 // is empty for the program itself and for the interpreter. Equal names have the same address, which

@@ -98,6 +98,8 @@ void warn_if_unfit() {
 
 bool is_executing() {
   auto& outputs = per_process<Outputs>();
+  // Asking XLA is slow, and the usual read is of the newest result.
+  if (outputs.newest.load() == just_downloaded) return false;
   const std::lock_guard lock(outputs.mutex);
   const Event event = ask<Event>(Slot::ready_event, outputs.newest.load()).value_or(nullptr);
   const bool is_ready = ask<bool>(Slot::event_is_ready, event).value_or(true);

@@ -11,6 +11,9 @@ namespace guard::pjrt {
 // Returns true if the result of the newest call is known not to be ready yet.
 bool is_executing();
 
+// This is the buffer whose download the thread's latest wait began, if any. It is therefore ready.
+GUARD_THREAD_LOCAL inline Buffer just_downloaded = nullptr;
+
 // This is set if jax_hooks.py does not fit this version of JAX.
 inline std::atomic<bool> has_unfit_jax{false};
 

@@ -63,8 +63,8 @@ struct MethodCall {
 };
 
 // Returns a description of the first download that is refused.
-std::optional<std::string> check_downloads(const MethodCall& call, ptrdiff_t count) {
-  const OwnScope scope(Direction::device_to_host, call.is_explicit != 0);
+std::optional<std::string> check_downloads(const MethodCall& call, ptrdiff_t count,
+                                           Caller* caller) {
   for (ptrdiff_t at = 0; at < count; ++at) {
     int device = 0;
     unsigned long long bytes = 0;
@@ -76,7 +76,7 @@ std::optional<std::string> check_downloads(const MethodCall& call, ptrdiff_t cou
     }
     Transfers transfers;
     transfers.add(host, device, bytes);
-    if (!transfers.pass("PJRT_Buffer_ToHostBuffer", Layer::above_pjrt)) {
+    if (!transfers.pass("PJRT_Buffer_ToHostBuffer", Layer::above_pjrt, caller)) {
       return pjrt::describe_transfer(Direction::device_to_host, array);
     }
   }
@@ -84,11 +84,9 @@ std::optional<std::string> check_downloads(const MethodCall& call, ptrdiff_t cou
 }
 
 // Judges a wait that has just ended.
-Verdict check_wait(const MethodCall& call, std::string_view api, int64_t began_ns) {
+Verdict check_wait(const MethodCall& call, Caller& caller, std::string_view api, int64_t began_ns) {
   const int64_t length_ns = monotonic_ns() - began_ns;
   const Undisturbed undisturbed;
-  const OwnScope scope(Direction::device_to_host, call.is_explicit != 0);
-  Caller caller;
   const bool is_meant = caller.scope.is_explicit || caller.facts.origin.intent == Intent::requested;
   const Operation wait{.kind = Kind::sync,
                        .api = api,
@@ -128,20 +126,28 @@ Object call_method(Object /*self*/, Object arguments) {
   const ptrdiff_t downloads =
       is_watching(watch::downloads) ? python::call<"PyTuple_Size", ptrdiff_t>(call.downloads) : 0;
   const bool is_timed = call.waits_in != nullptr && is_watching(waits_or_their_count);
-  if (downloads > 0 || is_timed) run_first_call_once();
-  if (const auto refused = downloads > 0 ? check_downloads(call, downloads) : std::nullopt) {
-    return refusal_of(*refused);
+  std::optional<Caller> caller;  // One walk of the stack serves the downloads and the wait.
+  if (downloads > 0 || is_timed) {
+    run_first_call_once();
+    const OwnScope scope(Direction::device_to_host, call.is_explicit != 0);
+    if (is_timed) {
+      const Undisturbed undisturbed;
+      caller.emplace();
+    }
+    const auto refused = check_downloads(call, downloads, caller ? &*caller : nullptr);
+    if (refused) return refusal_of(*refused);
   }
   const Inside state = downloads > 0 ? Inside::judged_download : Inside::hook;
-  if (!is_timed) return build("(NN)", run(call, state), none());
+  if (!caller) return build("(NN)", run(call, state), none());
 
   const std::string_view api = lasting(call.waits_in);
   const int64_t began_ns = monotonic_ns();
-  std::optional<WaitInProgress> waiting(api);
+  std::optional<WaitInProgress> waiting(std::in_place, api, &*caller);
+  pjrt::just_downloaded = nullptr;
   const python::Owned result(run(call, state));
   waiting.reset();
   if (!result) return nullptr;
-  if (check_wait(call, api, began_ns) == Verdict::refused) {
+  if (check_wait(call, *caller, api, began_ns) == Verdict::refused) {
     return refusal_of("wait in " + std::string(api));
   }
   return build("(ON)", result.get(), none());

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import atexit
 import functools
+import itertools
 import math
 import sys
 from collections.abc import Callable, Sequence
@@ -19,21 +20,16 @@ from types import FrameType, SimpleNamespace
 from typing import Any
 
 DIRECTIONS = ("host_to_device", "device_to_device", "device_to_host")
+OURS = globals()
 
 Method = Callable[[Any], Any]
+Placement = tuple[int | None, bool, bool]  # see Hooks.placement_of
 Download = tuple[int, int, str]  # the device, the bytes, and the array's type and shape
 
 
 def gpu_among(devices: Any) -> int | None:
-    lowest = None
-    for device in devices:
-        if device.platform == "gpu" and (lowest is None or device.local_hardware_id < lowest):
-            lowest = device.local_hardware_id
-    return lowest
-
-
-def gpu_of(array: Any) -> int | None:
-    return gpu_among(array._sharding.addressable_devices)
+    gpus = (device.local_hardware_id for device in devices if device.platform == "gpu")
+    return min(gpus, default=None)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -42,24 +38,32 @@ def measure(dtype: Any, shape: tuple[int, ...]) -> tuple[int, str]:
     return dtype.itemsize * math.prod(shape), f"{dtype}[{','.join(map(str, shape))}]"
 
 
-def entry_frame() -> FrameType:
+def entry_frame(frame: FrameType) -> FrameType:
     """Returns the outermost frame of the program's call into JAX."""
-    frame, ours = sys._getframe(1), globals()
     while (caller := frame.f_back) is not None:
         names = caller.f_globals
-        if names is not ours and not str(names.get("__name__")).startswith(("jax.", "jaxlib.")):
+        if names is not OURS and not str(names.get("__name__")).startswith(("jax.", "jaxlib.")):
             break
         frame = caller
     return frame
 
 
-def continues_call() -> bool:
-    """Says whether the program's call into JAX has already waited, as for each leaf of a tree."""
-    # The mark ends with the frame. A reference to the frame would keep its arrays alive.
-    names = entry_frame().f_locals
-    is_marked = "__cudaguard_waited__" in names
-    names["__cudaguard_waited__"] = True
-    return is_marked
+def downloads_of(array: Any) -> tuple[Download, ...]:
+    """Returns the download that a read of the array would make from a GPU, if it would make one."""
+    device, is_in_gpu_memory, is_split = array._sharding._cudaguard_placement
+    if not is_in_gpu_memory or array._npy_value is not None or array.is_deleted():
+        return ()
+    for part in array._arrays if is_split else (array,):
+        if not part._cudaguard_has_started:
+            aval = array.aval
+            return ((device, *measure(aval.dtype, aval.shape)),)
+    return ()
+
+
+def mark_started(array: Any) -> None:
+    _, _, is_split = array._sharding._cudaguard_placement
+    for part in array._arrays if is_split else (array,):
+        part._cudaguard_has_started = True
 
 
 class Hooks:
@@ -73,12 +77,20 @@ class Hooks:
         self.is_explicit()
 
         array = sys.modules["jax._src.array"].ArrayImpl
+        self.array_globals = vars(sys.modules["jax._src.array"])
         tokens = sys.modules["jax._src.dispatch"].RuntimeTokenSet
         for needed in "_npy_value", "_sharding", "_arrays", "aval", "is_deleted", "__dict__":
             vars(array)[needed]
+        sharding = sys.modules["jax._src.sharding"].Sharding
+        if not all(kind.__dictoffset__ for kind in sharding.__subclasses__()):
+            raise TypeError("a sharding cannot hold attributes")
         # Before 0.12, JAX downloads a sharded array shard by shard, and this function lists them.
         self.downloads_by_shard = hasattr(sys.modules["jax._src.array"], "_cached_index_calc")
+        # Asking JAX where an array lies is slow, so each sharding keeps the answer.
+        placement = functools.cached_property(self.placement_of)
+        placement.__set_name__(sharding, "_cudaguard_placement")
         self.replacements: list[tuple[object, str, object]] = [
+            (sharding, "_cudaguard_placement", placement),
             (array, "_value", property(self.wrap_value(array._value.fget))),
             # JAX does not say whether it has begun to download an array, so we mark those.
             (array, "_cudaguard_has_started", False),
@@ -106,26 +118,23 @@ class Hooks:
         state = self.own_state()
         return bool(state.explicit_device_get or state.explicit_device_put)
 
-    def parts_of(self, array: Any) -> Sequence[Any]:
-        """Returns the arrays in which JAX keeps the host's copy of this one."""
-        is_split = self.downloads_by_shard and not array._sharding.is_fully_replicated
-        return array._arrays if is_split else (array,)
+    def placement_of(self, sharding: Any) -> Placement:
+        """Returns the GPU, whether its memory holds the data, and whether shards come singly."""
+        device = gpu_among(sharding.addressable_devices)
+        if device is None:
+            return None, False, False
+        is_split = self.downloads_by_shard and not sharding.is_fully_replicated
+        return device, not str(sharding.memory_kind).endswith("host"), is_split
 
-    def download_of(self, array: Any, device: int | None) -> Download | None:
-        """Returns None if a read of the array would copy nothing from a GPU."""
-        if device is None or array._npy_value is not None or array.is_deleted():
-            return None
-        if str(array._sharding.memory_kind).endswith("host"):
-            return None
-        for part in self.parts_of(array):
-            if not part._cudaguard_has_started:
-                aval = array.aval
-                return device, *measure(aval.dtype, aval.shape)
-        return None
-
-    def mark_started(self, array: Any) -> None:
-        for part in self.parts_of(array):
-            part._cudaguard_has_started = True
+    def continues_call(self, entry: FrameType) -> bool:
+        """Says whether the program's call into JAX has already waited, as for a tree's leaves."""
+        if entry.f_globals is self.array_globals:  # An array's own method reads only that array.
+            return False
+        # The mark ends with the frame. A reference to the frame would keep its arrays alive.
+        names = entry.f_locals
+        is_marked = "__cudaguard_waited__" in names
+        names["__cudaguard_waited__"] = True
+        return is_marked
 
     def call(
         self,
@@ -136,7 +145,7 @@ class Hooks:
         device: int = 0,
     ) -> Any:
         """Returns `original(subject)`, or raises if a download or the wait is refused."""
-        continues = waits_in is not None and continues_call()
+        continues = waits_in is not None and self.continues_call(entry_frame(sys._getframe(1)))
         try:
             result, refusal = self.guard.call(
                 original, subject, downloads, self.is_explicit(), waits_in, device, continues
@@ -151,13 +160,13 @@ class Hooks:
 
     def wrap_value(self, original: Method) -> Method:
         def _value(array: Any) -> Any:
-            if array._npy_value is not None or (device := gpu_of(array)) is None:
+            device, _, is_split = array._sharding._cudaguard_placement
+            if device is None or array._npy_value is not None:
                 return original(array)
-            download = self.download_of(array, device)
-            downloads = (download,) if download else ()
+            downloads = downloads_of(array)
             value = self.call(original, array, downloads, "jax.Array._value", device)
-            if download:
-                self.mark_started(array)
+            if downloads and (is_split or array._npy_value is None):
+                mark_started(array)
             return value
 
         return _value
@@ -165,11 +174,11 @@ class Hooks:
     def wrap_start(self, original: Method) -> Method:
         def copy_to_host_async(subject: Any) -> Any:
             arrays = arrays_in(subject)
-            downloads = [self.download_of(array, gpu_of(array)) for array in arrays]
-            result = self.call(original, subject, tuple(filter(None, downloads)))
+            downloads = [downloads_of(array) for array in arrays]
+            result = self.call(original, subject, tuple(itertools.chain(*downloads)))
             for array, download in zip(arrays, downloads, strict=True):
                 if download:
-                    self.mark_started(array)
+                    mark_started(array)
             return result
 
         return copy_to_host_async
@@ -177,7 +186,8 @@ class Hooks:
     def wrap_block(self, original: Method) -> Method:
         def block_until_ready(subject: Any) -> Any:
             for array in arrays_in(subject):
-                if (device := gpu_of(array)) is not None:
+                device, _, _ = array._sharding._cudaguard_placement
+                if device is not None:
                     return self.call(original, subject, (), "jax.block_until_ready", device)
             return original(subject)
 
@@ -186,7 +196,7 @@ class Hooks:
     def wrap_barrier(self, original: Method) -> Method:
         def block_until_ready(tokens: Any) -> Any:
             device = gpu_among(getattr(tokens, "output_runtime_tokens", ()))
-            is_at_exit = entry_frame().f_back is None
+            is_at_exit = entry_frame(sys._getframe()).f_back is None
             if device is None or is_at_exit:
                 return self.call(original, tokens)
             return self.call(original, tokens, (), "jax.effects_barrier", device)

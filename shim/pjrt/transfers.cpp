@@ -91,6 +91,7 @@ Error buffer_to_host(ToHost* arguments) {
       arguments->head.size >= sizeof *arguments && arguments->target == nullptr;
   if (asks_for_size) return call(Slot::to_host, arguments);
   warn_if_unfit();
+  just_downloaded = arguments->source;
   const auto measure = [&] { return Copied{host, place_of(arguments->source), arguments->bytes}; };
   return make(Slot::to_host, "PJRT_Buffer_ToHostBuffer", arguments, measure,
               [&] { return describe_array(arguments->source); });

@@ -68,7 +68,7 @@ CUresult Transfers::make(Call& call) const {
   return call();
 }
 
-bool Transfers::pass(std::string_view api, Layer layer) const {
+bool Transfers::pass(std::string_view api, Layer layer, Caller* caller) const {
   const CopyFilter is_spent_above = copy_filter.load(std::memory_order_acquire);
   if (layer == Layer::driver && is_spent_above != nullptr) layer = Layer::driver_beneath_pjrt;
   std::array<Operation, directions.size()> operations{};
@@ -82,7 +82,7 @@ bool Transfers::pass(std::string_view api, Layer layer) const {
         Kind::transfer,           api, total.device, total.bytes, direction, layer,
         total.pageable_bytes == 0};
   }
-  if (check(std::span(operations).first(used)) == Verdict::refused) return false;
+  if (check(std::span(operations).first(used), caller) == Verdict::refused) return false;
   if (layer >= Layer::pjrt || copies == 0) return true;
   if (is_spent_above != nullptr && watch::any(watch::budgets) && is_spent_above()) {
     count(Counter::transfers, copies);

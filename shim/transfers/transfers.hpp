@@ -9,6 +9,8 @@
 
 namespace guard {
 
+struct Caller;
+
 // Where one end of a copy lies: a device, or the host.
 using Place = int;
 inline constexpr Place host = no_device;
@@ -24,8 +26,10 @@ class Transfers {
   // Adds a copy, if it is a transfer. A place is empty where the driver will reject the call.
   void add(std::optional<Place> to, std::optional<Place> from, uint64_t bytes);
 
-  // Checks and counts the transfers together. Returns false if one is refused.
-  [[nodiscard]] bool pass(std::string_view api, Layer layer = Layer::driver) const;
+  // Checks and counts the transfers together. Returns false if one is refused. `caller` is as
+  // for `check`.
+  [[nodiscard]] bool pass(std::string_view api, Layer layer = Layer::driver,
+                          Caller* caller = nullptr) const;
 
   // Makes the call unless a transfer is refused. A captured copy is checked when its graph runs.
   CUresult make(Call& call) const;
