@@ -7,7 +7,7 @@
 
 namespace guard {
 
-Weight TensorSampler::weigh(uint64_t bytes, uint64_t peak) {
+[[gnu::hot]] Weight TensorSampler::weigh(uint64_t bytes, uint64_t peak) {
   const uint64_t interval = std::clamp<uint64_t>(peak / 256, 1, 1 << 20);
   if (bytes >= interval) return {bytes, false};
   passed_ += bytes;

@@ -43,6 +43,7 @@ Sample add_sample(uint64_t key, const Sample& sample) {
 using JobNumber = int (*)();
 GUARD_THREAD_LOCAL JobNumber current_job = nullptr;
 GUARD_THREAD_LOCAL int counted_job = -1;
+GUARD_THREAD_LOCAL uint64_t calls_at_counted_job = 0;
 GUARD_THREAD_LOCAL bool has_looked_for_jobs = false;
 
 void look_for_jobs(Trace& trace) {
@@ -57,6 +58,10 @@ void look_for_jobs(Trace& trace) {
 [[gnu::noinline]] Sample count_jobs(int job, const StormCall& call) {
   const int64_t since_last = int64_t{job} - std::exchange(counted_job, job);
   if (since_last == 0) return {};
+  // Jobs this long are far from a storm, and reading the waiting thread's stack takes system calls.
+  constexpr int64_t long_job = 100;
+  const uint64_t calls = thread_calls.all - std::exchange(calls_at_counted_job, thread_calls.all);
+  if (sampler.period() > 1 && static_cast<int64_t>(calls) > long_job * since_last) return {};
   const uint64_t jobs = std::clamp<int64_t>(since_last, 1, sampler.gap());
   const uint64_t key = mix(Caller().facts.site_hash, reinterpret_cast<uintptr_t>(&counted_job));
   Sample news = add_sample(key, {jobs, call.bytes, 1});

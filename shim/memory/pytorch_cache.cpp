@@ -2,7 +2,6 @@
 
 #include "policies/sizes.hpp"
 #include "shim/host/modules.hpp"
-#include "shim/host/per_process.hpp"
 #include "shim/host/reserve.hpp"
 #include "shim/memory/holders.hpp"
 #include "shim/memory/tensor_makers.hpp"
@@ -10,6 +9,19 @@
 #include "shim/report/text.hpp"
 
 namespace guard {
+
+// Only the thread that holds PyTorch's lock on the device changes this. What every allocation reads
+// comes first, so that it shares a cache line.
+struct alignas(64) PytorchCache {
+  TensorSampler sampler;
+  TensorJournal journal;
+  TensorMakers makers;
+
+  // The journal's lock guards these two.
+  uint64_t held_at_peak = 0;
+  uint64_t reserved_at_peak = 0;
+};
+
 namespace {
 
 // This is c10::reportMemoryUsageToProfiler. `bytes` is negative for a free.
@@ -22,26 +34,14 @@ using Report = void (*)(void* block, int64_t bytes, size_t used, size_t reserved
 
 std::atomic<Report> next_report{nullptr};
 
-// Only the thread that holds PyTorch's lock on the device changes this.
-struct Cache {
-  TensorJournal journal;
-  TensorSampler sampler;
-  TensorMakers makers;
-
-  // The journal's lock guards these two.
-  uint64_t held_at_peak = 0;
-  uint64_t reserved_at_peak = 0;
-};
-using Caches = std::array<std::atomic<Cache*>, max_devices>;
-
 void note_block(uint64_t address, int64_t bytes, uint64_t used, uint64_t reserved, int device) {
-  auto& slot = per_process<Caches>()[device];
+  auto& slot = cards[device].pytorch_cache;
   if (slot.load(std::memory_order_relaxed) == nullptr) [[unlikely]] {
     // A child that is forked after CUDA has started still frees its copies of the parent's tensors.
     if (accounts[device].peak() == 0) return;
-    slot = new Cache;
+    slot = new PytorchCache;
   }
-  Cache& cache = *slot.load(std::memory_order_relaxed);
+  PytorchCache& cache = *slot.load(std::memory_order_relaxed);
   CacheUse& use = cards[device].pytorch;
   const uint64_t peak = use.peak.load(std::memory_order_relaxed);
 
@@ -62,7 +62,8 @@ void note_block(uint64_t address, int64_t bytes, uint64_t used, uint64_t reserve
   });
 }
 
-void report(void* block, int64_t bytes, size_t used, size_t reserved, TorchDevice device) {
+[[gnu::hot]] void report(void* block, int64_t bytes, size_t used, size_t reserved,
+                         TorchDevice device) {
   if (is_tracked(device.index)) {
     note_block(reinterpret_cast<uintptr_t>(block), bytes, used, reserved, device.index);
   }
@@ -97,7 +98,7 @@ void watch_pytorchs_cache() {
 }
 
 std::optional<Holdings> pytorchs_tensors(int device, When when) {
-  Cache* cache = per_process<Caches>()[device];
+  PytorchCache* cache = cards[device].pytorch_cache;
   if (cache == nullptr) return std::nullopt;
   Holdings holdings;
   holdings.names_tensors = true;

@@ -2,14 +2,12 @@
 
 namespace guard {
 
-// Adds up the older half, and prefetches what the newer half will need.
-void TensorJournal::make_room(size_t written) {
-  const std::lock_guard lock(mutex_);
-  add_up(written - half);
-  for (size_t i = added_; i < written; ++i) traced_.prefetch(entries_[i % entries_.size()].address);
+void TensorJournal::make_room() {
+  with_totals([](const Totals& /*totals*/) {});
 }
 
 void TensorJournal::add_up(size_t end) {
+  for (size_t i = added_; i < end; ++i) traced_.prefetch(entries_[i % entries_.size()].address);
   while (added_ < end) {
     const Entry& entry = entries_[added_++ % entries_.size()];
     totals_.used = entry.used;

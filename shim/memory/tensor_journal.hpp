@@ -41,7 +41,8 @@ class TensorJournal {
   void end_entry() {
     const size_t count = written_.load(std::memory_order_relaxed) + 1;
     written_.store(count, std::memory_order_release);
-    if (count % half == 0) make_room(count);
+    __builtin_prefetch(&entries_[(count + 2) % entries_.size()], 1);
+    if (count % entries_.size() == 0) make_room();
   }
 
   // Calls `use` with the totals of all that has been written. Any thread may call this.
@@ -52,12 +53,12 @@ class TensorJournal {
   }
 
  private:
-  // A longer journal would itself fall out of the processor's caches.
-  static constexpr size_t half = 32;
-
-  void make_room(size_t written);
+  void make_room();
   void add_up(size_t end);
   void add_allocation(const Entry& entry);
+
+  std::atomic<size_t> written_{0};
+  std::array<Entry, 256> entries_{};
 
   ChargeTable traced_;  // A charge's `owner` says whether the tensor was sampled.
   std::mutex mutex_;
@@ -65,8 +66,6 @@ class TensorJournal {
   size_t added_ = 0;
   uint64_t last_work_ = 0;  // This is when a traced tensor was last made outside any setting up.
   std::unordered_map<HolderId, uint64_t> turn_of_last_record_;
-  std::array<Entry, 2 * half> entries_{};
-  std::atomic<size_t> written_{0};
 };
 
 }  // namespace guard

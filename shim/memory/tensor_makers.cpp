@@ -35,7 +35,7 @@ uint64_t hash_awaiting_frames(int pass) {
   return hash;
 }
 
-Maker find_maker(uint64_t stack, int pass) {
+[[gnu::noinline]] Maker find_maker(uint64_t stack, int pass) {
   if (stack == 0) {
     const Undisturbed undisturbed;
     return {0, holder_at(place_of_call(), {})};
@@ -54,15 +54,18 @@ void TensorMakers::find_autograd() {
   backward_pass_number = first_definition<int (*)()>(frameworks::pytorch.worker_job_symbol);
 }
 
-Maker TensorMakers::maker_of(uint64_t stack, int pass) {
+[[gnu::always_inline]] inline Maker TensorMakers::maker_of(uint64_t stack, int pass) {
   if (pass >= 0 && stack == 0 && caller_of_pass_) return *caller_of_pass_;
   if (pass >= 0) stack += hash_awaiting_frames(pass);
-  Maker& recent = recent_[stack % recent_.size()];
+  const auto index = static_cast<uint16_t>(stack % recent_.size());
+  recent_[std::exchange(latest_, index)].next = index;
+  Maker& recent = recent_[index];
   if (recent.stack != stack || stack == 0) recent = find_maker(stack, pass);
+  __builtin_prefetch(&recent_[recent.next]);
   return recent;
 }
 
-void TensorMakers::note_allocation(uint64_t bytes, TensorJournal::Entry& entry) {
+[[gnu::hot]] void TensorMakers::note_allocation(uint64_t bytes, TensorJournal::Entry& entry) {
   constexpr uint64_t smallest_block = 512;
   const bool is_traced = entry.weight.bytes > 0;
   if (!is_traced && bytes > smallest_block && backward_calls_ == 0) return;

@@ -12,6 +12,7 @@ class TensorMakers {
     uint64_t stack = 0;  // This is 0 on a thread with no Python frames.
     HolderId holder = no_holder;
     bool is_setting_up = false;
+    uint16_t next = 0;  // This is an index of `recent_`.
   };
 
   static void find_autograd();
@@ -27,9 +28,12 @@ class TensorMakers {
   int backward_calls_ = 0;
   Maker backward_caller_;
   int pass_ = -1;
+  uint16_t latest_ = 0;
   std::optional<Maker> caller_of_pass_;
 
-  std::array<Maker, 256> recent_{};  // These spare most lookups a lock.
+  // These spare most lookups a lock. A loop makes its tensors in the same order every time, so each
+  // stack knows which came after it, and that one is prefetched.
+  std::array<Maker, 2048> recent_{};
 };
 
 }  // namespace guard

@@ -13,6 +13,8 @@ struct CacheUse {
   std::atomic<uint64_t> peak{0};  // This is 0 until the framework has reported any use.
 };
 
+struct PytorchCache;
+
 struct Card {
   std::atomic<bool> is_named{false};  // The next two members may be read once this is set.
   std::array<char, 48> uuid{};
@@ -20,6 +22,7 @@ struct Card {
 
   std::atomic<bool> has_context{false};
   CacheUse pytorch;
+  std::atomic<PytorchCache*> pytorch_cache{nullptr};  // memory/pytorch_cache.cpp owns this.
   CacheUse xla;
 };
 constinit inline std::array<Card, max_devices> cards{};

@@ -1,7 +1,5 @@
 #include "shim/stack/interpreter.hpp"
 
-#include "shim/host/modules.hpp"
-
 namespace guard {
 namespace {
 
@@ -32,24 +30,21 @@ bool describe(const Module& module, Interpreter& python) {
   return true;
 }
 
-std::atomic<Interpreter*> known{nullptr};
+}  // namespace
 
 // A program may load its interpreter late, so a search is repeated once there are new modules.
-const Interpreter* find_interpreter() {
+const Interpreter* search_for_interpreter() {
   static std::atomic<uint64_t> modules_searched{0};
 
-  Interpreter* python = known.load(std::memory_order_acquire);
-  if (python != nullptr && __atomic_load_n(&python->epoch, __ATOMIC_RELAXED) == unload_epoch) {
-    return python;
-  }
+  Interpreter* python = known_interpreter.load(std::memory_order_acquire);
   is_watching_unloads = true;
   const uint64_t loaded = load_counts().loaded;
   if (python == nullptr && modules_searched.load() == loaded) return nullptr;
 
-  Interpreter found{.layout = nullptr, .version = {}, .epoch = unload_epoch};
+  Interpreter found{.layout = nullptr, .epoch = unload_epoch, .version = {}};
   if (!find_module([&](const Module& module) { return describe(module, found); })) {
     modules_searched.store(loaded);
-    known.store(nullptr);
+    known_interpreter.store(nullptr);
     return nullptr;
   }
   if (python != nullptr && python->this_thread == found.this_thread) {
@@ -57,20 +52,10 @@ const Interpreter* find_interpreter() {
     return python;
   }
   auto* fresh = new Interpreter(found);
-  if (known.compare_exchange_strong(python, fresh)) return fresh;
+  if (known_interpreter.compare_exchange_strong(python, fresh)) return fresh;
   delete fresh;
   return python;
 }
-
-}  // namespace
-
-const Interpreter* readable_interpreter() {
-  const Interpreter* python = find_interpreter();
-  const bool runs = python != nullptr && python->layout != nullptr && python->is_initialized() != 0;
-  return runs ? python : nullptr;
-}
-
-bool has_met_python() { return known.load(std::memory_order_relaxed) != nullptr; }
 
 PythonObject this_python_thread() {
   const Interpreter* python = readable_interpreter();

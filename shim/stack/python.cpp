@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bit>
 
+#include "policies/frameworks/jax.hpp"
 #include "shim/stack/packages.hpp"
 #include "shim/stack/python_memory.hpp"
 
@@ -104,7 +105,8 @@ bool is_function(auto& memory, const PythonLayout& at, Object code) {
 }
 
 bool is_in_package(std::string_view file) {
-  return file.starts_with('/') && file.find("-packages/") != std::string_view::npos;
+  return file.starts_with('/') ? file.find("-packages/") != std::string_view::npos
+                               : file == frameworks::jax_hooks_file;
 }
 
 template <typename Memory>
@@ -226,13 +228,19 @@ std::string_view innermost_text(int PythonLayout::*member) {
   return text;
 }
 
-constinit std::atomic<Object> module_call_code{nullptr};
+// This is what `study_python_frames` has found. It is small, because every traced tensor reads it.
+struct alignas(64) {
+  std::atomic<Object> module_call{nullptr};
+  // Several addresses share a bit, so a set one only means that the code is worth a closer look.
+  std::array<std::atomic<uint64_t>, 15> may_be_freed{};
 
-// Several addresses share a flag, so a true one only means that the code is worth a closer look.
-std::atomic<bool>& may_be_freed(Object code) {
-  static constinit std::array<std::atomic<bool>, 1024> flags{};
-  return flags[(reinterpret_cast<uintptr_t>(code) >> 4) % flags.size()];
-}
+  std::atomic<uint64_t>& word_of(Object code) {
+    return may_be_freed[(reinterpret_cast<uintptr_t>(code) >> 10) % may_be_freed.size()];
+  }
+  static uint64_t bit_of(Object code) {
+    return uint64_t{1} << (reinterpret_cast<uintptr_t>(code) >> 4) % 64;
+  }
+} constinit studied;
 
 }  // namespace
 
@@ -256,15 +264,15 @@ uint64_t hash_python_frames(Object borrowed) {
   return hash;
 }
 
-PythonPosition hash_python_position() {
+[[gnu::hot]] PythonPosition hash_python_position() {
   PythonPosition position;
   if (!has_met_python()) return position;
-  const Object module_call = module_call_code.load(std::memory_order_relaxed);
+  const Object module_call = studied.module_call.load(std::memory_order_relaxed);
   walk(nullptr, [&](auto& memory, const PythonLayout& at, Object frame, Object code, int offset) {
-    position.stack = mix(position.stack, reinterpret_cast<uintptr_t>(code) * 4099 + offset);
+    position.stack = position.stack * 5 + mix(offset, reinterpret_cast<uintptr_t>(code) << 16);
     if (code == module_call) {
       position.modules = mix(position.modules, field<uintptr_t>(frame, at.frame_locals) | 1);
-    } else if (may_be_freed(code).load(std::memory_order_relaxed)) {
+    } else if ((studied.word_of(code) & studied.bit_of(code)) != 0) {
       // A function's addresses are not all reused together, but those of a notebook's cell may be.
       position.stack += hash_addresses(memory, at, code);
       if (!is_function(memory, at, code)) position.stack += digest(file_of(memory, at, code));
@@ -276,10 +284,12 @@ PythonPosition hash_python_position() {
 void study_python_frames() {
   walk(nullptr, [](auto& memory, const PythonLayout& at, Object /*frame*/, Object code, int) {
     const std::string_view file = file_of(memory, at, code);
-    if (!is_function(memory, at, code) || !is_in_package(file)) may_be_freed(code) = true;
+    if (!is_function(memory, at, code) || !is_in_package(file)) {
+      studied.word_of(code) |= studied.bit_of(code);
+    }
     if (name_of(memory, at, code) == "_wrapped_call_impl" &&
         file.ends_with("nn/modules/module.py")) {
-      module_call_code = code;
+      studied.module_call = code;
     }
   });
 }

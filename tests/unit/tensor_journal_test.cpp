@@ -33,7 +33,7 @@ void write_rounds(TensorJournal& journal, uint64_t rounds) {
 }
 
 TEST(TensorJournal, CountsEveryEntryWhetherOrNotItHasFilled) {
-  for (const uint64_t rounds : {1, 10, 11, 21, 22, 64, 5000}) {
+  for (const uint64_t rounds : {1, 85, 86, 170, 171, 256, 5000}) {
     const auto journal = std::make_unique<TensorJournal>();
     write_rounds(*journal, rounds);
     journal->with_totals([&](const TensorJournal::Totals& totals) {
