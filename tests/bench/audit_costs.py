@@ -18,7 +18,6 @@ from harness.cache import ROOT
 JOBS = ROOT / "tests/workloads/jobs"
 ONE_RANK = {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "1", "MASTER_PORT": "0"}
 OFFLINE = {"MASTER_ADDR": "127.0.0.1", "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
-WARM_UP = 15
 
 # The real driver has threads, and without one glibc's and C++'s locks take a short cut.
 LOOP = """
@@ -84,8 +83,10 @@ def started(
             yield ours, process.pid
 
 
-def paired_steps(build: Path, arguments: list[str], pairs: int, steps: int) -> tuple[float, float]:
-    """The audited and the plain seconds of a step, by the median ratio of neighbouring steps.
+def paired_steps(
+    build: Path, arguments: list[str], pairs: int, steps: int
+) -> list[list[tuple[float, float]]]:
+    """Returns the audited and the plain seconds of each step, for each pair of processes.
 
     Two processes differ by a few percent through their memory layout alone, so there are several
     pairs. They share a processor and take turns, as its speed drifts.
@@ -101,15 +102,21 @@ def paired_steps(build: Path, arguments: list[str], pairs: int, steps: int) -> t
             for channel, pid in (audited, plain):
                 assert channel.recv(64), f"{arguments} failed before its first step"
                 os.sched_setaffinity(pid, [min(os.sched_getaffinity(0))])
-            rounds += [(step(audited[0]), step(plain[0])) for _ in range(WARM_UP + steps)][WARM_UP:]
-    plain_seconds = statistics.median(seconds for _, seconds in rounds)
-    return plain_seconds * statistics.median(a / b for a, b in rounds), plain_seconds
+            rounds.append([(step(audited[0]), step(plain[0])) for _ in range(steps)])
+    return rounds
+
+
+def typical(pairs: list[list[tuple[float, float]]], steps: slice) -> tuple[float, float]:
+    """Returns the audited and the plain milliseconds, by the median ratio of neighbouring steps."""
+    rounds = [times for pair in pairs for times in pair[steps]]
+    plain = 1000 * statistics.median(seconds for _, seconds in rounds)
+    return plain * statistics.median(a / b for a, b in rounds), plain
 
 
 def audited_loops(build: Path) -> None:
-    def microseconds(setup: str, statement: str) -> list[float]:
-        times = paired_steps(build, ["-c", LOOP.format(setup, statement)], pairs=5, steps=40)
-        return [seconds * 1000 for seconds in times]
+    def microseconds(setup: str, statement: str) -> tuple[float, float]:
+        pairs = paired_steps(build, ["-c", LOOP.format(setup, statement)], pairs=11, steps=25)
+        return typical(pairs, slice(10, None))
 
     tiny = microseconds(TORCH, "(x * x + x).relu_()")
     show("three tiny PyTorch operations, audited / not, in us", *tiny, 1.01)
@@ -127,8 +134,12 @@ def audited_loops(build: Path) -> None:
 
 
 def audited_workloads(build: Path) -> None:
-    times = paired_steps(build, ["-c", GPT2], pairs=3, steps=100)
-    show("a step of GPT-2, audited / not, in ms", *(1000 * t for t in times), 1.02)
+    jobs = {"GPT-2": (["-c", GPT2], 21, 1.02)}
     for job in sorted(set(JOBS.glob("*.py")) - {JOBS / "added.py"}):
-        times = paired_steps(build, [str(job)], pairs=3, steps=100)
-        show(f"a step of {job.stem}, audited / not, in ms", *(1000 * t for t in times), 1.05)
+        jobs[job.stem] = [str(job)], 5, 1.05
+    for name, (arguments, count, target) in jobs.items():
+        pairs = paired_steps(build, arguments, count, steps=200)
+        # The search for storms samples a thread's first 65,000 calls more often than the rest.
+        for first, last in (15, 100), (100, 200):
+            times = typical(pairs, slice(first, last))
+            show(f"steps {first} to {last} of {name}, audited / not, in ms", *times, target)
