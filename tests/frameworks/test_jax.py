@@ -220,6 +220,18 @@ def test_a_pool_that_settles_for_less_has_not_run_out(jax):
     assert any(call["result"] == 2 for call in run.calls)
 
 
+def test_a_pool_that_settles_for_less_has_not_exceeded_a_limit(jax):
+    shares = jax("""
+        import driver, jax
+        driver.start(), driver.allocate(2 * GiB)
+        show(jax.numpy.zeros(MiB).block_until_ready().size)
+    """)
+    assert shares.unguarded().most_held > 4 * GiB
+    run = shares.guarded(GUARD_MEMORY_LIMIT="4G", GUARD_EXIT_CODE=1, log=True)
+    assert (run.value, run.findings("memory")) == (1 << 20, [])
+    assert 3 * GiB < run.most_held <= 4 * GiB
+
+
 def test_a_budget_of_transfers_names_the_line_and_counts_callbacks(jax):
     spends = jax("""
         import cudaguard, jax, numpy as np

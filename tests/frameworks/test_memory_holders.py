@@ -157,6 +157,23 @@ def test_the_profiler_and_the_snapshot_see_what_they_saw_unguarded(framework, st
     assert run.events("end")[0]["peak_used_bytes"] == 9 * MiB
 
 
+def test_a_deep_models_layers_are_no_leak_wherever_pytorch_is_installed(framework, tmp_path):
+    source = """
+        import os, sys, sysconfig
+        os.symlink(sysconfig.get_path("purelib"), "vendor")
+        sys.path.insert(0, os.path.abspath("vendor"))
+        import torch
+        model = torch.nn.Sequential(*(torch.nn.Tanh() for _ in range(60)))
+        output = model(torch.zeros(MiB, device="cuda", requires_grad=True))
+        kept = [output + 1 for _ in range(120)]  # leaks
+        show(torch.__file__)
+    """
+    program = framework("torch", source)
+    run = program.guarded(log=True)
+    assert "-packages" not in run.value
+    assert set(by_line(run.events("memory")[-1]["growing"])) == {program.line("# leaks")}
+
+
 def test_leaks_in_compiled_code_and_in_constructors_are_found_and_a_last_evaluation_is_none(
     framework,
 ):
