@@ -35,10 +35,12 @@ inline bool retries_allocations(const Frame& frame) {
 }
 inline constexpr int most_allocation_attempts = 3;
 
-// The pool of XLA and TensorFlow answers that error by asking for nine tenths as much, until the
-// driver agrees or the tensor would no longer fit.
+// The pools of XLA, TensorFlow and ONNX Runtime answer that error by asking for nine tenths as
+// much, until the driver agrees or the tensor would no longer fit. ONNX Runtime has no symbols, so
+// any of its allocations may be its pool's.
 inline bool asks_for_less(const Frame& frame) {
-  return frame.function.ends_with("BFCAllocator::Extend");
+  return frame.function.ends_with("BFCAllocator::Extend") ||
+         frame.path.ends_with("/libonnxruntime_providers_cuda.so");
 }
 
 // Both sizes may have been rounded up to the driver's blocks.

@@ -7,6 +7,7 @@
 #include "shim/check/scopes.hpp"
 #include "shim/host/per_process.hpp"
 #include "shim/host/undisturbed.hpp"
+#include "shim/process/cards.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/driver.hpp"
@@ -31,16 +32,23 @@ Holdings holdings_for(const Finding& finding, const StackFacts& facts) {
   return holdings;
 }
 
+// The background thread makes findings only about named cards, so it never calls the driver.
+std::optional<std::string> uuid_of(int device) {
+  if (device == no_device || watch::any(watch::init_pending)) return std::nullopt;
+  if (!is_tracked(device) || !cards[device].is_named) return driver::uuid_of(device);
+  const std::string uuid = cards[device].uuid.data();
+  return uuid.empty() ? std::nullopt : std::optional(uuid);
+}
+
 Finding describe(uint64_t id, const Operation& operation, const Ruling& ruling, const Stack& stack,
                  const StackFacts& facts, const Scope& scope) {
   if (ruling.is_spared) cannot_enforce(explain_sparing(ruling));
-  const bool has_uuid = operation.device != no_device && !watch::any(watch::init_pending);
   Finding finding{id,
                   operation,
                   ruling,
                   stack,
                   deciding_setting(settings(), scope, operation),
-                  has_uuid ? driver::uuid_of(operation.device) : std::nullopt,
+                  uuid_of(operation.device),
                   find_user_site(stack)};
   if (is_about_memory(operation.kind) && is_tracked(operation.device)) {
     finding.holdings = holdings_for(finding, facts);

@@ -42,7 +42,7 @@ int finish(int status) {
 void after_other_handlers(int status, void* /*argument*/) {
   if (open_reporter.load() != nullptr) {
     run_on_spare_stack([] {
-      report_held_failures();
+      report_held_failures(true);
       check_visibility("exit");
     });
   }

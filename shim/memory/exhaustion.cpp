@@ -9,12 +9,14 @@
 #include "policies/ownership.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/check/check.hpp"
+#include "shim/host/clock.hpp"
 #include "shim/host/locked.hpp"
 #include "shim/host/reserve.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/cards.hpp"
 #include "shim/process/configuration.hpp"
 #include "shim/real/driver.hpp"
+#include "shim/report/reporter.hpp"
 
 namespace guard {
 namespace {
@@ -25,6 +27,7 @@ struct Failure {
   uint64_t python_frames;  // A retry comes from within the same call of Python's.
   int attempts;
   bool shrinks;
+  int64_t time_ns = monotonic_ns();
 
   [[nodiscard]] bool is_retried_by(uint64_t frames, uint64_t bytes) const {
     return frames == python_frames && (!shrinks || is_nine_tenths_of(operation.bytes, bytes));
@@ -33,13 +36,16 @@ struct Failure {
 
 using Failures = std::map<pthread_t, Failure>;
 
-// Takes this thread's failure, or else any thread's if `any` is set.
-std::optional<Failure> take_failure(bool any = false) {
+std::optional<Failure> take_first(auto is_wanted) {
   const Locked<Failures> by_thread;
-  const auto found = any ? by_thread->begin() : by_thread->find(pthread_self());
+  const auto found = std::ranges::find_if(*by_thread, is_wanted);
   if (found == by_thread->end()) return std::nullopt;
   --failures_held_back;
   return std::move(by_thread->extract(found).mapped());
+}
+
+std::optional<Failure> take_own_failure() {
+  return take_first([](const auto& held) { return held.first == pthread_self(); });
 }
 
 // If XLA's pool gives up, the PJRT hooks report its own error.
@@ -66,7 +72,7 @@ void check_out_of_memory(const Call& call) {
 bool hold_back(const Operation& failure) {
   const Undisturbed undisturbed;
   const uint64_t python_frames = hash_python_frames(nullptr);
-  const auto earlier = take_failure();
+  const auto earlier = take_own_failure();
   const bool is_retry = earlier && earlier->is_retried_by(python_frames, failure.bytes);
   if (earlier && !is_retry) check_at(earlier->stack, earlier->operation);
 
@@ -75,6 +81,8 @@ bool hold_back(const Operation& failure) {
   const bool tries_again = caller.facts.retries_allocations && attempts < most_allocation_attempts;
   if (!tries_again && !caller.facts.asks_for_less) return false;
   Failure held{failure, caller.trace.stack(), python_frames, attempts, !tries_again};
+  // A pool gives no sign that it has given up, and the program may be killed or call _exit.
+  if (held.shrinks) per_process<Reporter>().run_in_background(report_held_failures);
   const Locked<Failures> by_thread;
   by_thread->emplace(pthread_self(), std::move(held));
   ++failures_held_back;
@@ -87,16 +95,22 @@ void settle_held_failure(Retry outcome, uint64_t granted) {
       std::ranges::any_of(Trace().stack().native, makes_one_attempt)) {
     return;
   }
-  const auto held = take_failure();
+  const auto held = take_own_failure();
   if (!held) return;
   const bool is_over =
       outcome == Retry::granted && held->is_retried_by(hash_python_frames(nullptr), granted);
   if (!is_over) check_at(held->stack, held->operation);
 }
 
-void report_held_failures() {
-  if (failures_held_back == 0) return;
-  while (const auto held = take_failure(true)) check_at(held->stack, held->operation);
+void report_held_failures(bool is_ending) {
+  if (failures_held_back == 0 || is_short_of_memory()) return;
+  // A pool asks again at once, but a cache may first wait for the device.
+  constexpr int64_t longest_retry_ns = 2'000'000'000;
+  const auto is_over = [&](const auto& held) {
+    const Failure& failure = held.second;
+    return is_ending || (failure.shrinks && monotonic_ns() - failure.time_ns > longest_retry_ns);
+  };
+  while (const auto held = take_first(is_over)) check_at(held->stack, held->operation);
 }
 
 }  // namespace guard

@@ -30,7 +30,7 @@ inline void settle_retries(Retry outcome, uint64_t granted = 0) {
   }
 }
 
-// This is called at exit, for the failures that no thread has settled.
-void report_held_failures();
+// Reports the failures that no retry has followed in time, or at exit all that are left.
+void report_held_failures(bool is_ending);
 
 }  // namespace guard

@@ -74,7 +74,16 @@ bool Reporter::are_holders_due(SiteRecord& record, int64_t now_ms) {
 }
 
 void Reporter::keep_log_current() {
-  if (!settings().reports_cards() || has_writer_.exchange(true)) return;
+  if (settings().reports_cards()) start_writer();
+}
+
+void Reporter::run_in_background(Task task) {
+  task_ = task;
+  start_writer();
+}
+
+void Reporter::start_writer() {
+  if (has_writer_.exchange(true)) return;
   const auto run = [](void* self) -> void* {
     LogFile::set_background_thread(true);
     static_cast<Reporter*>(self)->write_rounds();
@@ -116,9 +125,11 @@ void Reporter::write_rounds() {
     idleness_.update(now_ns / 1'000'000, total(Counter::launches) + total(Counter::transfers),
                      waits_.oldest(now_ns).has_value(), static_cast<int64_t>(interval_ms));
     if (is_round && log) read_pool_use();
-    if (!is_short_of_memory()) card_reports.update(log, is_round);
+    if (const Task task = task_) task(false);
+    if (settings().reports_cards() && !is_short_of_memory()) card_reports.update(log, is_round);
     if (log) is_round ? log->write_round() : log->write_what_is_urgent();
   }
+  if (const Task task = task_) task(true);
   if (log && !is_short_of_memory()) card_reports.update(log, true, When::end);
   is_writing_ = false;
 }

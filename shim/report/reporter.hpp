@@ -38,6 +38,10 @@ class Reporter {
   // the driver is initialised, as the process then has other threads anyway.
   void keep_log_current();
 
+  // Has that thread, which is started if need be, call `task` twice a second and at exit.
+  using Task = void (*)(bool is_ending);
+  void run_in_background(Task task);
+
   // Logs an exception that ends the program. `type` is the name of its class.
   void note_uncaught(std::string_view type, const Stack& stack);
 
@@ -49,6 +53,7 @@ class Reporter {
   [[nodiscard]] bool belongs_to_this_process() const { return pid_ == getpid(); }
 
  private:
+  void start_writer();
   void write_rounds();
   bool nap(uint64_t milliseconds);
   void wait_for_last_round();
@@ -63,6 +68,7 @@ class Reporter {
   OngoingWaits waits_;
   Idleness idleness_;
   std::optional<Log> log_;
+  std::atomic<Task> task_{nullptr};
   std::atomic<bool> has_writer_{false};
   std::atomic<bool> is_writing_{false};
   std::atomic<uint32_t> closed_{0};  // The background thread sleeps on this as a futex.

@@ -146,7 +146,7 @@ void note_context(int device) {
   if (is_tracked(device)) {
     cards[device].has_context = true;
     if (has_context[device].exchange(true)) return;
-    if (settings().reports_cards()) name_card(device);
+    if (settings().reports_holders()) name_card(device);
   }
   count(Counter::contexts);
   tell_supervisor(Mark::context);
