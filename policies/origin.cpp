@@ -201,6 +201,8 @@ Origin find_origin(const Stack& stack) {
   origin.is_background = stack.python.empty() && author_of(find_site(stack)) != Author::program;
   origin.kernel_uploads = find_kernel_uploads(native);
   origin.is_unkept_download = native.has(framework->unkept_downloads);
+  origin.is_array_method =
+      !python.frames.empty() && is_in(framework->array_methods, python.frames.back());
   origin.special_fix = find_fix(framework->special_fixes, native, python);
   origin.special_wait_fix = find_fix(framework->special_wait_fixes, native, python);
   origin.special_context_fix = find_fix(framework->special_context_fixes, native, python);

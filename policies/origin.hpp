@@ -23,6 +23,7 @@ struct Origin {
   KernelUploads kernel_uploads = KernelUploads::none;
   bool is_synchronize = false;      // the program called a function whose purpose is to wait
   bool is_unkept_download = false;  // a failure would leave the array readable
+  bool is_array_method = false;     // the program called one of an array's own methods
   const SpecialFix* special_fix = nullptr;
   const SpecialFix* special_wait_fix = nullptr;
   const SpecialFix* special_context_fix = nullptr;

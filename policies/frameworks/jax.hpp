@@ -39,6 +39,7 @@ inline constexpr Framework jax{
         "GUARD_DEVICES, or off all with JAX_PLATFORMS=cpu",
     .cpu_only_hints = {"JAX_PLATFORMS=cpu"},
     .unkept_downloads = {"*::CopyToMemorySpace*"},
+    .array_methods = {"jax/_src/array.py", jax_hooks_file},
     .growth_switches = {"XLA_PYTHON_CLIENT_PREALLOCATE=false",
                         "XLA_PYTHON_CLIENT_PREALLOCATE=False", "XLA_PYTHON_CLIENT_PREALLOCATE=0",
                         "XLA_PYTHON_CLIENT_ALLOCATOR=platform"},

@@ -59,7 +59,8 @@ struct MethodCall {
   int is_explicit = 0;
   const char* waits_in = nullptr;  // the name for its wait, or null if it does not wait
   int device = 0;
-  int continues_call = 0;  // The program's call into JAX has already waited for another array.
+  Object has_waited = nullptr;  // This is the Python function of that name.
+  bool is_continued = false;    // The program's call into JAX has already waited for another array.
 };
 
 // Returns a description of the first download that is refused.
@@ -95,7 +96,7 @@ Verdict check_wait(const MethodCall& call, Caller& caller, std::string_view api,
                        .wait_ns = static_cast<uint64_t>(length_ns),
                        .is_hidden = api == read_api && !is_meant,
                        .is_for_transfer = api == read_api,
-                       .calls = call.continues_call != 0 ? 0U : 1U};
+                       .calls = call.is_continued ? 0U : 1U};
   if (wait.calls > 0) spend_wait(api);
   // Waiting for an older result costs nothing while a newer one keeps the device busy.
   const auto drained = pjrt::is_executing() ? std::nullopt : std::optional(all_streams);
@@ -119,8 +120,8 @@ Object refusal_of(const std::string& what) {
 // call(the fields of a MethodCall) -> (the method's result, None), or (None, the text of a refusal)
 Object call_method(Object /*self*/, Object arguments) {
   MethodCall call;
-  if (!parse(arguments, "OOOpzip", &call.method, &call.subject, &call.downloads, &call.is_explicit,
-             &call.waits_in, &call.device, &call.continues_call)) {
+  if (!parse(arguments, "OOOpziO", &call.method, &call.subject, &call.downloads, &call.is_explicit,
+             &call.waits_in, &call.device, &call.has_waited)) {
     return nullptr;
   }
   const ptrdiff_t downloads =
@@ -140,6 +141,11 @@ Object call_method(Object /*self*/, Object arguments) {
   const Inside state = downloads > 0 ? Inside::judged_download : Inside::hook;
   if (!caller) return build("(NN)", run(call, state), none());
 
+  if (!caller->facts.origin.is_array_method) {
+    const python::Owned answer(python::call<"PyObject_CallObject">(call.has_waited, Object{}));
+    if (!answer) return nullptr;
+    call.is_continued = python::call<"PyObject_IsTrue", int>(answer.get()) == 1;
+  }
   const std::string_view api = lasting(call.waits_in);
   const int64_t began_ns = monotonic_ns();
   std::optional<WaitInProgress> waiting(std::in_place, api, &*caller);

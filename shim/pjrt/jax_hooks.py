@@ -15,6 +15,7 @@ import functools
 import itertools
 import math
 import sys
+import threading
 from collections.abc import Callable, Sequence
 from types import FrameType, SimpleNamespace
 from typing import Any
@@ -38,8 +39,9 @@ def measure(dtype: Any, shape: tuple[int, ...]) -> tuple[int, str]:
     return dtype.itemsize * math.prod(shape), f"{dtype}[{','.join(map(str, shape))}]"
 
 
-def entry_frame(frame: FrameType) -> FrameType:
+def entry_frame() -> FrameType:
     """Returns the outermost frame of the program's call into JAX."""
+    frame = sys._getframe(1)
     while (caller := frame.f_back) is not None:
         names = caller.f_globals
         if names is not OURS and not str(names.get("__name__")).startswith(("jax.", "jaxlib.")):
@@ -48,10 +50,19 @@ def entry_frame(frame: FrameType) -> FrameType:
     return frame
 
 
-def downloads_of(array: Any) -> tuple[Download, ...]:
-    """Returns the download that a read of the array would make from a GPU, if it would make one."""
-    device, is_in_gpu_memory, is_split = array._sharding._cudaguard_placement
-    if not is_in_gpu_memory or array._npy_value is not None or array.is_deleted():
+def has_waited() -> bool:
+    """Says whether the program's call into JAX has already waited, as for a tree's leaves."""
+    # The mark ends with the frame. A reference to the frame would keep its arrays alive.
+    names = entry_frame().f_locals
+    is_marked = "__cudaguard_waited__" in names
+    names["__cudaguard_waited__"] = True
+    return is_marked
+
+
+def downloads_of(array: Any, placement: Placement) -> tuple[Download, ...]:
+    """Returns the download that the array's first read would make from a GPU, if there is one."""
+    device, is_in_gpu_memory, is_split = placement
+    if device is None or not is_in_gpu_memory or array.is_deleted():
         return ()
     for part in array._arrays if is_split else (array,):
         if not part._cudaguard_has_started:
@@ -66,18 +77,24 @@ def mark_started(array: Any) -> None:
         part._cudaguard_has_started = True
 
 
+class OwnState(threading.local):
+    """Keeps each thread's reference to the state of JAX's own guard, which is slow to fetch."""
+
+    def __init__(self) -> None:
+        self.state = sys.modules["jax._src.lib"].guard_lib.thread_local_state()
+
+
 class Hooks:
     def __init__(self, guard: SimpleNamespace) -> None:
         """Raises if this version of JAX lacks a part, and then nothing has been changed."""
         self.guard = guard
         lib = sys.modules["jax._src.lib"]
-        self.own_state = lib.guard_lib.thread_local_state
+        self.own = OwnState()
         self.own_allow = lib.guard_lib.TransferGuardLevel.ALLOW
         self.error = sys.modules["jax"].errors.JaxRuntimeError
         self.is_explicit()
 
         array = sys.modules["jax._src.array"].ArrayImpl
-        self.array_globals = vars(sys.modules["jax._src.array"])
         tokens = sys.modules["jax._src.dispatch"].RuntimeTokenSet
         for needed in "_npy_value", "_sharding", "_arrays", "aval", "is_deleted", "__dict__":
             vars(array)[needed]
@@ -115,7 +132,7 @@ class Hooks:
         self.replacements.append((owner, name, replacement))
 
     def is_explicit(self) -> bool:
-        state = self.own_state()
+        state = self.own.state
         return bool(state.explicit_device_get or state.explicit_device_put)
 
     def placement_of(self, sharding: Any) -> Placement:
@@ -126,16 +143,6 @@ class Hooks:
         is_split = self.downloads_by_shard and not sharding.is_fully_replicated
         return device, not str(sharding.memory_kind).endswith("host"), is_split
 
-    def continues_call(self, entry: FrameType) -> bool:
-        """Says whether the program's call into JAX has already waited, as for a tree's leaves."""
-        if entry.f_globals is self.array_globals:  # An array's own method reads only that array.
-            return False
-        # The mark ends with the frame. A reference to the frame would keep its arrays alive.
-        names = entry.f_locals
-        is_marked = "__cudaguard_waited__" in names
-        names["__cudaguard_waited__"] = True
-        return is_marked
-
     def call(
         self,
         original: Method,
@@ -145,10 +152,9 @@ class Hooks:
         device: int = 0,
     ) -> Any:
         """Returns `original(subject)`, or raises if a download or the wait is refused."""
-        continues = waits_in is not None and self.continues_call(entry_frame(sys._getframe(1)))
         try:
             result, refusal = self.guard.call(
-                original, subject, downloads, self.is_explicit(), waits_in, device, continues
+                original, subject, downloads, self.is_explicit(), waits_in, device, has_waited
             )
         except self.error as error:  # A compiled function's error surfaces when its result is read.
             if waits_in is not None:
@@ -160,10 +166,10 @@ class Hooks:
 
     def wrap_value(self, original: Method) -> Method:
         def _value(array: Any) -> Any:
-            device, _, is_split = array._sharding._cudaguard_placement
+            device, _, is_split = placement = array._sharding._cudaguard_placement
             if device is None or array._npy_value is not None:
                 return original(array)
-            downloads = downloads_of(array)
+            downloads = downloads_of(array, placement)
             value = self.call(original, array, downloads, "jax.Array._value", device)
             if downloads and (is_split or array._npy_value is None):
                 mark_started(array)
@@ -173,8 +179,8 @@ class Hooks:
 
     def wrap_start(self, original: Method) -> Method:
         def copy_to_host_async(subject: Any) -> Any:
-            arrays = arrays_in(subject)
-            downloads = [downloads_of(array) for array in arrays]
+            arrays = [array for array in arrays_in(subject) if array._npy_value is None]
+            downloads = [downloads_of(one, one._sharding._cudaguard_placement) for one in arrays]
             result = self.call(original, subject, tuple(itertools.chain(*downloads)))
             for array, download in zip(arrays, downloads, strict=True):
                 if download:
@@ -196,7 +202,7 @@ class Hooks:
     def wrap_barrier(self, original: Method) -> Method:
         def block_until_ready(tokens: Any) -> Any:
             device = gpu_among(getattr(tokens, "output_runtime_tokens", ()))
-            is_at_exit = entry_frame(sys._getframe()).f_back is None
+            is_at_exit = entry_frame().f_back is None
             if device is None or is_at_exit:
                 return self.call(original, tokens)
             return self.call(original, tokens, (), "jax.effects_barrier", device)
@@ -219,9 +225,8 @@ def arrays_in(subject: Any) -> Sequence[Any]:
 def install(*functions: Callable[..., Any]) -> None:
     guard = SimpleNamespace(**{function.__name__: function for function in functions})
     hooks = Hooks(guard)
-    state = hooks.own_state()
     for number, direction in enumerate(DIRECTIONS):
-        level = getattr(state, direction)
+        level = getattr(hooks.own.state, direction)
         guard.note_own_scope(number, level == hooks.own_allow)
     for owner, name, replacement in hooks.replacements:
         setattr(owner, name, replacement)
