@@ -51,37 +51,70 @@ std::string_view lasting(std::string_view api) {
   return "jax.block_until_ready";
 }
 
+// Returns null, with an exception set, if there is no string.
+const char* text_of(const python::Owned& string) {
+  return string ? python::call<"PyUnicode_AsUTF8", const char*>(string.get()) : nullptr;
+}
+
 // One call of a JAX method, as jax_hooks.py describes it.
 struct MethodCall {
+  Object hooks = nullptr;  // the instance of Hooks
   Object method = nullptr;
   Object subject = nullptr;
-  Object downloads = nullptr;  // a tuple of (device, bytes, type and shape)
-  int is_explicit = 0;
+  int is_explicit_get = 0;
+  int is_explicit_put = 0;
+  Object downloads = nullptr;      // a tuple of (device, bytes, abstract value)
   const char* waits_in = nullptr;  // the name for its wait, or null if it does not wait
   int device = 0;
-  Object has_waited = nullptr;  // This is the Python function of that name.
-  bool is_continued = false;    // The program's call into JAX has already waited for another array.
+  bool is_continued = false;  // The program's call into JAX has already waited for another array.
 };
 
-// Returns a description of the first download that is refused.
-std::optional<std::string> check_downloads(const MethodCall& call, ptrdiff_t count,
-                                           Caller* caller) {
+python::Owned error_type(const MethodCall& call) {
+  return python::Owned(python::call<"PyObject_GetAttrString">(call.hooks, "error"));
+}
+
+// Raises JAX's own error, and returns null.
+Object refuse(const MethodCall& call, const std::string& what) {
+  const std::string text = "PERMISSION_DENIED: " + pjrt::explain_refusal(what);
+  return python::call<"PyErr_Format">(error_type(call).get(), "%s", text.c_str());
+}
+
+// Returns false, with an exception set, if a download is refused.
+bool check_downloads(const MethodCall& call, ptrdiff_t count, Caller* caller) {
   for (ptrdiff_t at = 0; at < count; ++at) {
     int device = 0;
     unsigned long long bytes = 0;
-    const char* array = "";
-    if (!parse(python::call<"PyTuple_GetItem">(call.downloads, at), "iKs", &device, &bytes,
-               &array)) {
+    Object aval = nullptr;
+    if (!parse(python::call<"PyTuple_GetItem">(call.downloads, at), "iKO", &device, &bytes,
+               &aval)) {
       python::clear_error();  // A size that is not a number is JAX's to reject.
       continue;
     }
     Transfers transfers;
     transfers.add(host, device, bytes);
-    if (!transfers.pass("PJRT_Buffer_ToHostBuffer", Layer::above_pjrt, caller)) {
-      return pjrt::describe_transfer(Direction::device_to_host, array);
+    if (transfers.pass("PJRT_Buffer_ToHostBuffer", Layer::above_pjrt, caller)) continue;
+    const python::Owned name(
+        python::call<"PyObject_CallMethod">(call.hooks, "describe", "(O)", aval));
+    if (const char* array = text_of(name)) {
+      refuse(call, pjrt::describe_transfer(Direction::device_to_host, array));
     }
+    return false;
   }
-  return std::nullopt;
+  return true;
+}
+
+// A compiled function's error surfaces when its result is read. The exception stays set.
+void check_error(const MethodCall& call, std::string_view api) {
+  Object type = nullptr;
+  Object value = nullptr;
+  Object traceback = nullptr;
+  python::call<"PyErr_Fetch", int>(&type, &value, &traceback);
+  if (python::call<"PyErr_GivenExceptionMatches", int>(type, error_type(call).get()) != 0) {
+    const python::Owned message(python::call<"PyObject_Str">(value));
+    const python::Owned plain(message ? python::call<"PyObject_ASCII">(message.get()) : nullptr);
+    if (const char* text = text_of(plain)) pjrt::check_for_exhaustion(api, call.device, text);
+  }
+  python::call<"PyErr_Restore", int>(type, value, traceback);
 }
 
 // Judges a wait that has just ended.
@@ -111,17 +144,12 @@ Object run(const MethodCall& call, Inside state) {
   return result;
 }
 
-Object refusal_of(const std::string& what) {
-  const std::string text = "PERMISSION_DENIED: " + pjrt::explain_refusal(what);
-  return build("(NN)", none(),
-               python::call<"PyUnicode_DecodeUTF8">(text.data(), text.size(), "replace"));
-}
-
-// call(the fields of a MethodCall) -> (the method's result, None), or (None, the text of a refusal)
+// call(the fields of a MethodCall) -> the method's result
 Object call_method(Object /*self*/, Object arguments) {
   MethodCall call;
-  if (!parse(arguments, "OOOpziO", &call.method, &call.subject, &call.downloads, &call.is_explicit,
-             &call.waits_in, &call.device, &call.has_waited)) {
+  if (!parse(arguments, "OOO(pp)O|zi", &call.hooks, &call.method, &call.subject,
+             &call.is_explicit_get, &call.is_explicit_put, &call.downloads, &call.waits_in,
+             &call.device)) {
     return nullptr;
   }
   const ptrdiff_t downloads =
@@ -130,19 +158,19 @@ Object call_method(Object /*self*/, Object arguments) {
   std::optional<Caller> caller;  // One walk of the stack serves the downloads and the wait.
   if (downloads > 0 || is_timed) {
     run_first_call_once();
-    const OwnScope scope(Direction::device_to_host, call.is_explicit != 0);
+    const OwnScope scope(Direction::device_to_host,
+                         call.is_explicit_get + call.is_explicit_put > 0);
     if (is_timed) {
       const Undisturbed undisturbed;
       caller.emplace();
     }
-    const auto refused = check_downloads(call, downloads, caller ? &*caller : nullptr);
-    if (refused) return refusal_of(*refused);
+    if (!check_downloads(call, downloads, caller ? &*caller : nullptr)) return nullptr;
   }
   const Inside state = downloads > 0 ? Inside::judged_download : Inside::hook;
-  if (!caller) return build("(NN)", run(call, state), none());
+  if (!caller) return run(call, state);
 
   if (!caller->facts.origin.is_array_method) {
-    const python::Owned answer(python::call<"PyObject_CallObject">(call.has_waited, Object{}));
+    const python::Owned answer(python::call<"PyObject_CallMethod">(call.hooks, "has_waited", ""));
     if (!answer) return nullptr;
     call.is_continued = python::call<"PyObject_IsTrue", int>(answer.get()) == 1;
   }
@@ -150,23 +178,15 @@ Object call_method(Object /*self*/, Object arguments) {
   const int64_t began_ns = monotonic_ns();
   std::optional<WaitInProgress> waiting(std::in_place, api, &*caller);
   pjrt::just_downloaded = nullptr;
-  const python::Owned result(run(call, state));
+  python::Owned result(run(call, state));
   waiting.reset();
-  if (!result) return nullptr;
-  if (check_wait(call, *caller, api, began_ns) == Verdict::refused) {
-    return refusal_of("wait in " + std::string(api));
+  if (!result) {
+    check_error(call, api);
+  } else if (check_wait(call, *caller, api, began_ns) == Verdict::refused) {
+    result.reset();
+    return refuse(call, "wait in " + std::string(api));
   }
-  return build("(ON)", result.get(), none());
-}
-
-// check_error(api, device, text)
-Object check_error(Object /*self*/, Object arguments) {
-  const char* api = nullptr;
-  int device = 0;
-  const char* text = nullptr;
-  if (!parse(arguments, "sis", &api, &device, &text)) return nullptr;
-  if (is_watching(waits_or_their_count)) pjrt::check_for_exhaustion(lasting(api), device, text);
-  return none();
+  return result.release();
 }
 
 // note_own_scope(direction, allows)
@@ -184,10 +204,8 @@ Object read_pools(Object /*self*/, Object /*arguments*/) {
   return none();
 }
 
-constexpr python::Function functions[] = {{"call", call_method},
-                                          {"check_error", check_error},
-                                          {"note_own_scope", note_own_scope},
-                                          {"read_pools", read_pools}};
+constexpr python::Function functions[] = {
+    {"call", call_method}, {"note_own_scope", note_own_scope}, {"read_pools", read_pools}};
 
 bool is_imported() {
   const Object modules = python::call<"PyImport_GetModuleDict">();

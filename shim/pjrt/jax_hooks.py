@@ -14,6 +14,7 @@ import atexit
 import functools
 import itertools
 import math
+import operator
 import sys
 import threading
 from collections.abc import Callable, Sequence
@@ -25,18 +26,14 @@ OURS = globals()
 
 Method = Callable[[Any], Any]
 Placement = tuple[int | None, bool, bool]  # see Hooks.placement_of
-Download = tuple[int, int, str]  # the device, the bytes, and the array's type and shape
+Download = tuple[int, int, Any]  # the device, the bytes, and the array's abstract value
+
+explicit_flags = operator.attrgetter("state.explicit_device_get", "state.explicit_device_put")
 
 
 def gpu_among(devices: Any) -> int | None:
     gpus = (device.local_hardware_id for device in devices if device.platform == "gpu")
     return min(gpus, default=None)
-
-
-@functools.lru_cache(maxsize=1024)
-def measure(dtype: Any, shape: tuple[int, ...]) -> tuple[int, str]:
-    """Returns an array's bytes and its description, such as `float32[2,3]`."""
-    return dtype.itemsize * math.prod(shape), f"{dtype}[{','.join(map(str, shape))}]"
 
 
 def entry_frame() -> FrameType:
@@ -50,15 +47,6 @@ def entry_frame() -> FrameType:
     return frame
 
 
-def has_waited() -> bool:
-    """Says whether the program's call into JAX has already waited, as for a tree's leaves."""
-    # The mark ends with the frame. A reference to the frame would keep its arrays alive.
-    names = entry_frame().f_locals
-    is_marked = "__cudaguard_waited__" in names
-    names["__cudaguard_waited__"] = True
-    return is_marked
-
-
 def downloads_of(array: Any, placement: Placement) -> tuple[Download, ...]:
     """Returns the download that the array's first read would make from a GPU, if there is one."""
     device, is_in_gpu_memory, is_split = placement
@@ -67,7 +55,7 @@ def downloads_of(array: Any, placement: Placement) -> tuple[Download, ...]:
     for part in array._arrays if is_split else (array,):
         if not part._cudaguard_has_started:
             aval = array.aval
-            return ((device, *measure(aval.dtype, aval.shape)),)
+            return ((device, aval.dtype.itemsize * math.prod(aval.shape), aval),)
     return ()
 
 
@@ -88,11 +76,12 @@ class Hooks:
     def __init__(self, guard: SimpleNamespace) -> None:
         """Raises if this version of JAX lacks a part, and then nothing has been changed."""
         self.guard = guard
+        self.call = guard.call  # This raises if a download or the wait is refused.
         lib = sys.modules["jax._src.lib"]
         self.own = OwnState()
         self.own_allow = lib.guard_lib.TransferGuardLevel.ALLOW
         self.error = sys.modules["jax"].errors.JaxRuntimeError
-        self.is_explicit()
+        explicit_flags(self.own)
 
         array = sys.modules["jax._src.array"].ArrayImpl
         tokens = sys.modules["jax._src.dispatch"].RuntimeTokenSet
@@ -131,10 +120,6 @@ class Hooks:
         replacement.__doc__ = original.__doc__
         self.replacements.append((owner, name, replacement))
 
-    def is_explicit(self) -> bool:
-        state = self.own.state
-        return bool(state.explicit_device_get or state.explicit_device_put)
-
     def placement_of(self, sharding: Any) -> Placement:
         """Returns the GPU, whether its memory holds the data, and whether shards come singly."""
         device = gpu_among(sharding.addressable_devices)
@@ -143,26 +128,20 @@ class Hooks:
         is_split = self.downloads_by_shard and not sharding.is_fully_replicated
         return device, not str(sharding.memory_kind).endswith("host"), is_split
 
-    def call(
-        self,
-        original: Method,
-        subject: Any,
-        downloads: tuple[Download, ...] = (),
-        waits_in: str | None = None,
-        device: int = 0,
-    ) -> Any:
-        """Returns `original(subject)`, or raises if a download or the wait is refused."""
-        try:
-            result, refusal = self.guard.call(
-                original, subject, downloads, self.is_explicit(), waits_in, device, has_waited
-            )
-        except self.error as error:  # A compiled function's error surfaces when its result is read.
-            if waits_in is not None:
-                self.guard.check_error(waits_in, device, ascii(str(error)))
-            raise
-        if refusal is not None:
-            raise self.error(refusal)
-        return result
+    def has_waited(self) -> bool:
+        """Tells the library whether this call into JAX has already waited, for another leaf."""
+        # The mark ends with the frame. A reference to the frame would keep its arrays alive.
+        names = entry_frame().f_locals
+        is_marked = "__cudaguard_waited__" in names
+        names["__cudaguard_waited__"] = True
+        return is_marked
+
+    def describe(self, aval: Any) -> str:
+        """Tells the library the type and shape of an array that it refuses, as `float32[2,3]`."""
+        return f"{aval.dtype}[{','.join(map(str, aval.shape))}]"
+
+    def wait(self, original: Method, subject: Any, api: str | None, device: int) -> Any:
+        return self.call(self, original, subject, explicit_flags(self.own), (), api, device)
 
     def wrap_value(self, original: Method) -> Method:
         def _value(array: Any) -> Any:
@@ -170,7 +149,8 @@ class Hooks:
             if device is None or array._npy_value is not None:
                 return original(array)
             downloads = downloads_of(array, placement)
-            value = self.call(original, array, downloads, "jax.Array._value", device)
+            flags = explicit_flags(self.own)
+            value = self.call(self, original, array, flags, downloads, "jax.Array._value", device)
             if downloads and (is_split or array._npy_value is None):
                 mark_started(array)
             return value
@@ -181,7 +161,8 @@ class Hooks:
         def copy_to_host_async(subject: Any) -> Any:
             arrays = [array for array in arrays_in(subject) if array._npy_value is None]
             downloads = [downloads_of(one, one._sharding._cudaguard_placement) for one in arrays]
-            result = self.call(original, subject, tuple(itertools.chain(*downloads)))
+            flags = explicit_flags(self.own)
+            result = self.call(self, original, subject, flags, tuple(itertools.chain(*downloads)))
             for array, download in zip(arrays, downloads, strict=True):
                 if download:
                     mark_started(array)
@@ -194,7 +175,7 @@ class Hooks:
             for array in arrays_in(subject):
                 device, _, _ = array._sharding._cudaguard_placement
                 if device is not None:
-                    return self.call(original, subject, (), "jax.block_until_ready", device)
+                    return self.wait(original, subject, "jax.block_until_ready", device)
             return original(subject)
 
         return block_until_ready
@@ -203,9 +184,8 @@ class Hooks:
         def block_until_ready(tokens: Any) -> Any:
             device = gpu_among(getattr(tokens, "output_runtime_tokens", ()))
             is_at_exit = entry_frame().f_back is None
-            if device is None or is_at_exit:
-                return self.call(original, tokens)
-            return self.call(original, tokens, (), "jax.effects_barrier", device)
+            api = None if device is None or is_at_exit else "jax.effects_barrier"
+            return self.wait(original, tokens, api, device or 0)
 
         return block_until_ready
 
