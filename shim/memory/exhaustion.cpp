@@ -11,6 +11,7 @@
 #include "shim/check/check.hpp"
 #include "shim/host/clock.hpp"
 #include "shim/host/locked.hpp"
+#include "shim/host/python_code.hpp"
 #include "shim/host/reserve.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/process/cards.hpp"
@@ -48,6 +49,15 @@ std::optional<Failure> take_own_failure() {
   return take_first([](const auto& held) { return held.first == pthread_self(); });
 }
 
+// Python's main thread calls this once it runs bytecode again, so any pool that it called has
+// ended.
+int report_back_in_python(void* /*nothing*/) {
+  const auto held = take_first(
+      [](const auto& held) { return held.first == pthread_self() && held.second.shrinks; });
+  if (held) check_at(held->stack, held->operation);
+  return 0;
+}
+
 // If XLA's pool gives up, the PJRT hooks report its own error.
 bool is_from_xlas_pool() {
   if (pool_reader == nullptr) return false;
@@ -82,7 +92,10 @@ bool hold_back(const Operation& failure) {
   if (!tries_again && !caller.facts.asks_for_less) return false;
   Failure held{failure, caller.trace.stack(), python_frames, attempts, !tries_again};
   // A pool gives no sign that it has given up, and the program may be killed or call _exit.
-  if (held.shrinks) per_process<Reporter>().run_in_background(report_held_failures);
+  if (held.shrinks && !is_retry) {
+    python::run_later(report_back_in_python);
+    per_process<Reporter>().run_in_background(report_held_failures);
+  }
   const Locked<Failures> by_thread;
   by_thread->emplace(pthread_self(), std::move(held));
   ++failures_held_back;

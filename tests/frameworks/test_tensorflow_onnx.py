@@ -115,26 +115,32 @@ def test_tensorflows_pool_has_run_out_only_once_it_gives_up(real):
 
 # The arena asks for 1 GiB for the third input, and settles for nine tenths of that.
 FILLS_ARENA = """
-        import driver, glob, os, sys, time
+        import driver, glob, os, threading, time
         driver.start(), driver.allocate(6 * GiB + 100 * MiB)
         def bind(size):
             binding = session.io_binding()
             binding.bind_cpu_input("X", np.empty(size // 4, "f"))
             return binding
+        def overfill():
+            try: bind(600 * MiB)
+            except RuntimeError: print(len(kept), flush=True)
+        def overfill_on_a_thread():
+            thread = threading.Thread(target=overfill)
+            thread.start(), thread.join()
+        def wait_for_finding():
+            for _ in range(600):
+                if '"out_of_memory"' in open(glob.glob("log-*")[0]).read(): break
+                time.sleep(0.1)
         kept = [bind(400 * MiB) for _ in range(4)]
-        try: bind(600 * MiB)
-        except RuntimeError: show(len(kept)), sys.stdout.flush()
+        {}
 """
 
 
-def test_onnx_runtimes_arena_has_run_out_once_it_gives_up_though_it_is_then_killed(real):
-    is_killed = """
-        for _ in range(600):
-            if '"out_of_memory"' in open(glob.glob("log-*")[0]).read(): break
-            time.sleep(0.1)
-        os.kill(os.getpid(), 9)
-    """
-    binds = real(FRAMEWORKS["onnxruntime"] + FILLS_ARENA + is_killed)
+@pytest.mark.parametrize("ending", ["overfill()", "overfill_on_a_thread(), wait_for_finding()"])
+def test_onnx_runtimes_arena_has_run_out_once_it_gives_up_though_it_is_then_killed(real, ending):
+    binds = real(
+        FRAMEWORKS["onnxruntime"] + FILLS_ARENA.format(f"{ending}, os.kill(os.getpid(), 9)")
+    )
     run = binds.guarded(CUDASIM_MEMORY=8 * GiB, log=True, status=-9)
     assert run.value == 4
     assert next(call["bytes"] for call in run.calls if call.get("result") == 2) == GiB
@@ -143,7 +149,8 @@ def test_onnx_runtimes_arena_has_run_out_once_it_gives_up_though_it_is_then_kill
 
 
 def test_a_pool_that_gives_up_at_the_limit_fails_a_process_that_skips_its_exit_handlers(real):
-    binds = real(FRAMEWORKS["onnxruntime"] + FILLS_ARENA + "        os._exit(0)")
+    ending = "overfill_on_a_thread(), os._exit(0)"
+    binds = real(FRAMEWORKS["onnxruntime"] + FILLS_ARENA.format(ending))
     assert binds.unguarded().most_held > 8 * GiB
     run = binds.guarded(GUARD_MEMORY_LIMIT="8G", GUARD_EXIT_CODE=7, status=7)
     assert run.value == 4
