@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -155,6 +156,28 @@ def test_the_profiler_and_the_snapshot_see_what_they_saw_unguarded(framework, st
     run = framework("torch", TAKE + source, stack).guarded(log=True)
     assert run.value == [8 * MiB, [[2 * MiB, MiB], [20 * MiB, 8 * MiB]]]
     assert run.events("end")[0]["peak_used_bytes"] == 9 * MiB
+
+
+def test_a_line_that_holds_most_through_many_lines_of_a_library_is_named(
+    framework, cudaguard, tmp_path
+):
+    source = """
+        import torchvision
+        first = torch.zeros(60 * MiB, **BYTES)
+        second = torch.zeros(60 * MiB, **BYTES)
+        third = torch.zeros(60 * MiB, **BYTES)
+        model = torchvision.models.resnet18().cuda()
+        before = torch.cuda.memory_allocated()
+        output = model(torch.zeros(8, 3, 224, 224, device="cuda"))  # keeps activations
+        show((torch.cuda.max_memory_allocated() - before) / MiB)
+    """
+    program = framework("torch", TAKE + source)
+    run = program.guarded(log=True)
+    text = report_on(run, cudaguard, tmp_path)
+    line = program.line("# keeps activations")
+    assert f"held by main.py:{line}" not in text
+    size = re.search(rf"main.py:{line} in <module> holds ~?(\d+) MiB in all", text)
+    assert int(size[1]) == pytest.approx(run.value, rel=0.05)
 
 
 def test_a_deep_models_layers_are_no_leak_wherever_pytorch_is_installed(framework, tmp_path):

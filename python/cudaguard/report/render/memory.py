@@ -1,5 +1,6 @@
 """What the formats say of who holds the memory: at an error, at the peak, and on each card."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from cudaguard.report import words
@@ -40,6 +41,23 @@ def holder_place(holder: Holder, report: Report) -> str:
 
 def holder_text(holder: Holder, report: Report) -> str:
     return f"{holder_size(holder)} held by {holder_place(holder, report)}"
+
+
+def scattered(snapshot: Snapshot, most: int, report: Report) -> list[str]:
+    """Names the line whose holders come after the `most` largest, but together outweigh one."""
+    by_line = defaultdict(list)
+    for holder in snapshot.holders:
+        if holder.place.user_site:
+            by_line[holder.place.user_site].append(holder)
+    shown = snapshot.holders[:most]
+    hidden = [group for group in by_line.values() if group[0] not in shown]
+    group = max(hidden, key=lambda group: sum(one.bytes for one in group), default=[])
+    total = sum(one.bytes for one in group)
+    if len(group) < 2 or total <= shown[-1].bytes:
+        return []
+    size = "~" * any(one.estimated for one in group) + words.size(total)
+    line = sentences.line_at(group[0].place, report)
+    return [f"{line} holds {size} in all, at {len(group)} places in the code that it calls"]
 
 
 def _amounts(held: int, used: int | None) -> str:

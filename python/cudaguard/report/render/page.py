@@ -45,7 +45,7 @@ def _bars(heading: str, notes: Iterable[str], rows: list[tuple[str, int, str]]) 
 def _holders(heading: str, notes: Iterable[str], snapshot: Snapshot, report: Report) -> Html:
     shown = snapshot.holders[: None if report.detail == "all" else MOST_HOLDERS]
     rows = [(memory.holder_place(one, report), one.bytes, memory.holder_size(one)) for one in shown]
-    return _bars(heading, notes, rows)
+    return _bars(heading, [*notes, *memory.scattered(snapshot, MOST_HOLDERS, report)], rows)
 
 
 def _shortage(shortage: Shortage, report: Report) -> Html:

@@ -35,7 +35,8 @@ def _holders(snapshot: Snapshot, report: Report) -> Iterator[str]:
         f"{memory.holder_size(holder):>9}  held by {memory.holder_place(holder, report)}"
         for holder in snapshot.holders
     ]
-    return _indented(sentences.first(holders, MOST_HOLDERS, report))
+    shown = sentences.first(holders, MOST_HOLDERS, report)
+    return _indented([*shown, *memory.scattered(snapshot, MOST_HOLDERS, report)])
 
 
 def _shortages(report: Report) -> Iterator[str]:
