@@ -179,6 +179,11 @@ Intent Origin::intent_of(const Operation& transfer) const {
   return intent == Intent::implicit && is_upload && is_kernels ? Intent::internal : intent;
 }
 
+bool Origin::is_asked_at_pjrt() const {
+  return framework != nullptr && framework->copies == Copies::through_pjrt &&
+         special_wait_fix == nullptr;
+}
+
 Origin find_origin(const Stack& stack) {
   if (const Framework* builder = framework_with(&Framework::pool_builders, stack)) {
     return {builder, Intent::internal, true};
@@ -201,8 +206,8 @@ Origin find_origin(const Stack& stack) {
   origin.is_background = stack.python.empty() && author_of(find_site(stack)) != Author::program;
   origin.kernel_uploads = find_kernel_uploads(native);
   origin.is_unkept_download = native.has(framework->unkept_downloads);
-  origin.is_array_method =
-      !python.frames.empty() && is_in(framework->array_methods, python.frames.back());
+  origin.waits_stand_alone =
+      !python.frames.empty() && is_in(framework->separate_waits, python.frames.back());
   origin.special_fix = find_fix(framework->special_fixes, native, python);
   origin.special_wait_fix = find_fix(framework->special_wait_fixes, native, python);
   origin.special_context_fix = find_fix(framework->special_context_fixes, native, python);

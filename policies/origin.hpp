@@ -23,13 +23,17 @@ struct Origin {
   KernelUploads kernel_uploads = KernelUploads::none;
   bool is_synchronize = false;      // the program called a function whose purpose is to wait
   bool is_unkept_download = false;  // a failure would leave the array readable
-  bool is_array_method = false;     // the program called one of an array's own methods
+  bool waits_stand_alone =
+      false;  // the program called an array's method, or a loop such as tree.map
   const SpecialFix* special_fix = nullptr;
   const SpecialFix* special_wait_fix = nullptr;
   const SpecialFix* special_context_fix = nullptr;
   uint64_t entry_hash = 0;  // of the name by which the program entered the framework
 
   [[nodiscard]] Intent intent_of(const Operation& transfer) const;
+
+  // Whether a copy from here carries out a request to PJRT, and is no step of a compiled function.
+  [[nodiscard]] bool is_asked_at_pjrt() const;
 };
 Origin find_origin(const Stack& stack);
 

@@ -94,8 +94,8 @@ struct Framework {
   // Code whose download can fail at PJRT, because the array does not keep the result.
   Words unkept_downloads = {};
 
-  // The files of an array's own methods, each of which waits for one array at most.
-  Words array_methods = {};
+  // If the program calls into these files, each wait counts. Any other call counts as one wait.
+  Words separate_waits = {};
 
   // The framework preallocates unless one of these is set. The guard sets the first as a hint.
   Words growth_switches = {};

@@ -76,9 +76,12 @@ void look_for_jobs(Trace& trace) {
   const uint64_t key = mix(mix(trace.hash(), objects), reinterpret_cast<uintptr_t>(call.kernel));
   const Sample news = add_sample(key, {sampler.gap(), call.bytes, sampler.period()});
   if (news.calls == 0) return {};
-  // A worker whose jobs cannot be told apart is left out.
   const StackFacts facts = facts_about(trace);
-  return facts.worker_framework != nullptr && facts.origin.is_background ? Sample{} : news;
+  // A worker whose jobs cannot be told apart is left out. So are the copies that XLA's threads make
+  // for the program, because they were counted where it asked for them.
+  const bool is_left_out = facts.worker_framework != nullptr ||
+                           (call.work == Work::copy && facts.origin.is_asked_at_pjrt());
+  return is_left_out && facts.origin.is_background ? Sample{} : news;
 }
 
 // Returns the calls that belong to a storm.

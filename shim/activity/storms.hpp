@@ -23,8 +23,11 @@ void sample_for_storm(const StormCall& call);
 // it are not a storm.
 void weigh_graph_against_storms();
 
+// Counts one call. If this returns true, the call must be passed to `sample_for_storm`.
+inline bool is_sample_due() { return watch::any(watch::storms) && --watch::until_sample <= 0; }
+
 inline void watch_for_storm(const StormCall& call) {
-  if (watch::any(watch::storms) && --watch::until_sample <= 0) sample_for_storm(call);
+  if (is_sample_due()) sample_for_storm(call);
 }
 
 }  // namespace guard

@@ -169,7 +169,7 @@ Object call_method(Object /*self*/, Object arguments) {
   const Inside state = downloads > 0 ? Inside::judged_download : Inside::hook;
   if (!caller) return run(call, state);
 
-  if (!caller->facts.origin.is_array_method) {
+  if (!caller->facts.origin.waits_stand_alone) {
     const python::Owned answer(python::call<"PyObject_CallMethod">(call.hooks, "has_waited", ""));
     if (!answer) return nullptr;
     call.is_continued = python::call<"PyObject_IsTrue", int>(answer.get()) == 1;

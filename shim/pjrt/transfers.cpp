@@ -1,7 +1,9 @@
 #include "shim/transfers/transfers.hpp"
 #include "policies/sizes.hpp"
+#include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/recording.hpp"
+#include "shim/activity/storms.hpp"
 #include "shim/check/caller.hpp"
 #include "shim/host/undisturbed.hpp"
 #include "shim/lifecycle/lifecycle.hpp"
@@ -44,6 +46,11 @@ Error make(Slot slot, std::string_view api, Arguments* arguments, Size measure, 
     return error;
   }
   // The driver sees the copy later, on a thread that has no line of the program's.
+  if (is_sample_due()) {
+    run_first_call_once();
+    const uint64_t bytes = measure().bytes;
+    sample_for_storm({Work::copy, api, bytes > 0 && bytes <= max_tiny_bytes, bytes});
+  }
   if (watch::any(watch::recording | watch::budgets)) {
     run_first_call_once();
     note_work(Work::copy);
@@ -68,9 +75,7 @@ Error copy(Slot slot, std::string_view api, Copy<Target>* arguments) {
 
 bool is_spent_at_pjrt() {
   const Undisturbed undisturbed;
-  const Origin origin = Caller().facts.origin;
-  return origin.framework != nullptr && origin.framework->copies == Copies::through_pjrt &&
-         origin.special_wait_fix == nullptr;
+  return Caller().facts.origin.is_asked_at_pjrt();
 }
 
 Error buffer_from_host(FromHost* arguments) {

@@ -232,6 +232,22 @@ def test_a_pool_that_settles_for_less_has_not_exceeded_a_limit(jax):
     assert 3 * GiB < run.most_held <= 4 * GiB
 
 
+def test_a_map_that_reads_each_leaf_waits_for_each_and_tiny_copies_are_a_storm_at_their_line(jax):
+    copies = jax("""
+        import cudaguard, jax, numpy as np
+        tree = [jax.device_put(np.ones(4, "f")) for _ in range(10)]
+        with cudaguard.budget() as used:
+            jax.tree.map(np.asarray, tree)
+        for _ in range(300):
+            jax.device_put(np.ones(4, "f")).block_until_ready()  # uploads
+        show(used.syncs)
+    """)
+    run = copies.guarded(GUARD_STORM="log", GUARD_STORM_THRESHOLD=100, log=True)
+    assert run.value == 10
+    (storm,) = run.findings("storm")
+    assert storm["user_site"]["line"] == copies.line("# uploads")
+
+
 def test_a_budget_of_transfers_names_the_line_and_counts_callbacks(jax):
     spends = jax("""
         import cudaguard, jax, numpy as np
