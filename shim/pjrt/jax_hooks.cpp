@@ -21,7 +21,6 @@
 namespace guard::jax {
 namespace {
 
-using python::build;
 using python::none;
 using python::Object;
 using python::parse;
