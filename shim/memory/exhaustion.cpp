@@ -116,7 +116,7 @@ void settle_held_failure(Retry outcome, uint64_t granted) {
 }
 
 void report_held_failures(bool is_ending) {
-  if (failures_held_back == 0 || is_short_of_memory()) return;
+  if (failures_held_back == 0) return;
   // A pool asks again at once, but a cache may first wait for the device.
   constexpr int64_t longest_retry_ns = 2'000'000'000;
   const auto is_over = [&](const auto& held) {

@@ -125,11 +125,11 @@ void Reporter::write_rounds() {
     idleness_.update(now_ns / 1'000'000, total(Counter::launches) + total(Counter::transfers),
                      waits_.oldest(now_ns).has_value(), static_cast<int64_t>(interval_ms));
     if (is_round && log) read_pool_use();
-    if (const Task task = task_) task(false);
+    if (const Task task = task_; task && !is_short_of_memory()) task(false);
     if (settings().reports_cards() && !is_short_of_memory()) card_reports.update(log, is_round);
     if (log) is_round ? log->write_round() : log->write_what_is_urgent();
   }
-  if (const Task task = task_) task(true);
+  if (const Task task = task_; task && !is_short_of_memory()) task(true);
   if (log && !is_short_of_memory()) card_reports.update(log, true, When::end);
   is_writing_ = false;
 }
