@@ -23,8 +23,7 @@ struct Origin {
   KernelUploads kernel_uploads = KernelUploads::none;
   bool is_synchronize = false;      // the program called a function whose purpose is to wait
   bool is_unkept_download = false;  // a failure would leave the array readable
-  bool waits_stand_alone =
-      false;  // the program called an array's method, or a loop such as tree.map
+  bool waits_stand_alone = false;   // the program called into the framework's `separate_waits`
   const SpecialFix* special_fix = nullptr;
   const SpecialFix* special_wait_fix = nullptr;
   const SpecialFix* special_context_fix = nullptr;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "policies/operation.hpp"
+#include "policies/storms.hpp"
 #include "shim/process/watch.hpp"
 #include "shim/real/cuda_api.hpp"
 
@@ -16,6 +17,10 @@ struct StormCall {
   const void* kernel = nullptr;
   CUstream stream = nullptr;
 };
+
+inline StormCall copy_of(uint64_t bytes, std::string_view api, CUstream stream = nullptr) {
+  return {Work::copy, api, bytes > 0 && bytes <= max_tiny_bytes, bytes, nullptr, stream};
+}
 
 void sample_for_storm(const StormCall& call);
 

@@ -90,7 +90,6 @@ Verdict rule(std::span<const Operation> operations, const StackFacts& facts, con
 }
 
 Verdict rule(std::span<const Operation> operations, Caller& caller) {
-  const Undisturbed undisturbed;
   return rule(operations, caller.facts, caller.scope,
               [&]() -> const Stack& { return caller.trace.stack(); });
 }
@@ -118,7 +117,9 @@ Verdict check(std::span<const Operation> operations, Caller* caller) {
     return screen(settings(), scope, operation) == Verdict::allow;
   });
   if (passes) return Verdict::allow;
-  return caller != nullptr ? rule(operations, *caller) : check_at_site(operations);
+  if (caller == nullptr) return check_at_site(operations);
+  const Undisturbed undisturbed;
+  return rule(operations, *caller);
 }
 
 }  // namespace guard

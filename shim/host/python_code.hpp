@@ -40,10 +40,7 @@ bool parse(Object arguments, const char* format, auto*... targets) {
   return call<"PyArg_ParseTuple", int>(arguments, format, targets...) != 0;
 }
 
-Object build(const char* format, auto... values) {
-  return call<"Py_BuildValue">(format, values...);
-}
-inline Object none() { return build(""); }
+inline Object none() { return call<"Py_BuildValue">(""); }
 inline void clear_error() { call<"PyErr_Clear", int>(); }
 
 // Owns a reference, which is null after an exception.

@@ -1,6 +1,5 @@
 #include "shim/transfers/transfers.hpp"
 #include "policies/sizes.hpp"
-#include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/recording.hpp"
 #include "shim/activity/storms.hpp"
@@ -48,8 +47,7 @@ Error make(Slot slot, std::string_view api, Arguments* arguments, Size measure, 
   // The driver sees the copy later, on a thread that has no line of the program's.
   if (is_sample_due()) {
     run_first_call_once();
-    const uint64_t bytes = measure().bytes;
-    sample_for_storm({Work::copy, api, bytes > 0 && bytes <= max_tiny_bytes, bytes});
+    sample_for_storm(copy_of(measure().bytes, api));
   }
   if (watch::any(watch::recording | watch::budgets)) {
     run_first_call_once();

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "policies/sizes.hpp"
-#include "policies/storms.hpp"
 #include "shim/activity/budgets.hpp"
 #include "shim/activity/storms.hpp"
 #include "shim/activity/waits.hpp"
@@ -63,8 +62,7 @@ CUresult Transfers::make(Call& call) const {
     }
     if (makes_host_wait(call.name())) call.will_wait(Wait::hidden);
   }
-  const bool is_tiny = all_bytes_ > 0 && all_bytes_ <= max_tiny_bytes;
-  watch_for_storm({Work::copy, call.name(), is_tiny, all_bytes_, nullptr, call.stream()});
+  watch_for_storm(copy_of(all_bytes_, call.name(), call.stream()));
   return call();
 }
 
